@@ -1,0 +1,1 @@
+"""Changed behavior, by HMMs and the Hellinger distance."""

@@ -1,0 +1,5 @@
+import sys
+
+from rim_detector.cli import main
+
+sys.exit(main())

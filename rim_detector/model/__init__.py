@@ -1,0 +1,1 @@
+"""The nominal motion model and its calibration."""

@@ -1,0 +1,36 @@
+"""What the nominal model reads and what it returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from rim_detector.arrays import Bools, Floats
+
+AXES = ("vx", "vy", "wz")
+
+
+@dataclass(frozen=True, eq=False)
+class MotionLog:
+    """m commands and n odometry samples on one clock. Each set of times rises."""
+
+    command_time: Floats  # (m,) s
+    command: Floats  # (m, 3) in AXES, as sent
+    time: Floats  # (n,) s
+    twist: Floats  # (n, 3) in AXES, from odometry, in the body frame
+    usable: Bools  # (n,) False while paused, replayed, or with the command unknown
+    # Other views of the motion at `time`, NaN where missing: "gyro_wz", "loc_vx", "loc_wz",
+    # and "wheel_<joint>" in the driver's own unit.
+    channels: dict[str, Floats] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The model's k residuals at each of a log's n odometry samples. All numbers are finite."""
+
+    command: Floats  # (n, 3) delayed to line up with the motion that it caused
+    predicted: Floats  # (n, k)
+    residual: Floats  # (n, k)
+    variance: Floats  # (n, k) long-run, as in Observations.covariance
+    valid: Bools  # (n, k) False when unusable, parked, a spike, or outside what was calibrated
+    spikes: int  # samples
+    uncovered: int  # samples of motion that the calibration did not cover

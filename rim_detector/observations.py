@@ -1,0 +1,109 @@
+"""What flows from the robot to the detectors: contexts, and the residuals met in them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.errors import RimError
+
+MAX_FEATURES = 1024
+MAX_RESIDUALS = 16
+MAX_BATCH_ROWS = 20_000
+
+
+class State(str, Enum):
+    """Whether "nothing found" means anything. It does only while watching."""
+
+    WAITING = "waiting"
+    CALIBRATING = "calibrating"
+    BLIND = "blind"
+    WATCHING = "watching"
+
+
+@dataclass(frozen=True)
+class Status:
+    """A state, why, and what a person should know about the data."""
+
+    state: State
+    reason: str
+    problems: tuple[str, ...] = ()
+    details: dict[str, str] = field(default_factory=dict)  # rates, counts, skews
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What the columns of a batch mean."""
+
+    features: tuple[str, ...]
+    residuals: tuple[str, ...]
+    units: tuple[str, ...] = ()  # per residual: "m/s", "rad/s" or other; may be left out
+    angles: tuple[str, ...] = ()  # the features that wrap at ±π
+    drift: tuple[float, ...] = ()  # per residual: SD of its wander over minutes; may be left out
+    model_id: str = ""  # changes when residuals start to come from another nominal model
+    frame_id: str = ""  # of x, y and yaw
+    frame_epoch: int = 0  # changes when earlier positions stop being comparable
+    map_id: str = ""  # names the map across restarts; empty in a drifting frame
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """A batch of n samples in time order, with d features and k residuals.
+
+    A row with no valid residual (parked, paused, calibrating) is no evidence for or against a
+    RIM, but still tells where the robot is and how it moves.
+    """
+
+    schema: Schema
+    time: Floats  # (n,) s
+    context: Floats  # (n, d), NaN where missing
+    residual: Floats  # (n, k) measured minus predicted
+    predicted: Floats  # (n, k) what shifts may scale with; zeros for constant shifts only
+    covariance: Floats  # (n, k, k) long-run: the mean of m samples in a row has about this / m
+    valid: Bools  # (n, k)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice | Bools | Ints) -> Observations:
+        return Observations(self.schema, *(array[rows] for array in self._arrays()))
+
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        return self.time, self.context, self.residual, self.predicted, self.covariance, self.valid
+
+    @staticmethod
+    def concatenate(batches: Sequence[Observations]) -> Observations:
+        """Join batches that have the same columns, under the last one's schema."""
+        columns = zip(*(batch._arrays() for batch in batches), strict=True)
+        return Observations(batches[-1].schema, *(np.concatenate(column) for column in columns))
+
+    def well_formed(self) -> Observations:
+        """The rows with finite numbers and a usable covariance. Raises if the shapes are wrong."""
+        schema = self.schema
+        n, d, k = len(self), len(schema.features), len(schema.residuals)
+        if d > MAX_FEATURES or not 0 < k <= MAX_RESIDUALS or n > MAX_BATCH_ROWS:
+            raise RimError(
+                f"{n} rows, {d} features and {k} residuals: the limits are {MAX_BATCH_ROWS} rows,"
+                f" {MAX_FEATURES} features and 1 to {MAX_RESIDUALS} residuals"
+            )
+        if len(set(schema.features)) < d or len(set(schema.residuals)) < k:
+            raise RimError("feature and residual names must be unique")
+        if {len(schema.units), len(schema.drift)} - {0, k} or not np.isfinite(schema.drift).all():
+            raise RimError("units and drift must be empty, or hold one value per residual")
+        shapes = [(n,), (n, d), (n, k), (n, k), (n, k, k), (n, k)]
+        if [array.shape for array in self._arrays()] != shapes:
+            raise RimError(f"array lengths do not match {n} rows, {d} features and {k} residuals")
+
+        numbers = (self.time, self.residual, self.predicted, self.covariance.reshape(n, k * k))
+        good = (np.abs(np.column_stack(numbers)) < 1e30).all(axis=1)
+        variance = np.diagonal(self.covariance, axis1=1, axis2=2)
+        good &= (variance > 1e-30).all(axis=1)
+        if np.count_nonzero(self.covariance) > np.count_nonzero(variance):
+            sd = np.sqrt(variance[good])
+            correlation = self.covariance[good] / (sd[:, :, None] * sd[:, None, :])
+            good[good] = np.linalg.eigvalsh(correlation)[:, 0] > 1e-9
+        return self if good.all() else self[good]

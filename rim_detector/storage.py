@@ -1,0 +1,66 @@
+"""Versioned YAML files, written so that a crash or a full disk keeps the old one."""
+
+from __future__ import annotations
+
+import io
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from rim_detector.errors import RimError
+
+MAX_FILE_BYTES = 4 * 2**20
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replace `path` with `text`, whole or not at all."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("x", encoding="utf-8") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise RimError(f"cannot write {path}: {error.strerror}") from error
+
+
+def read_yaml(path: Path) -> Any:
+    """The plain data in a YAML file."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise RimError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        return YAML(typ="safe").load(path.read_bytes())
+    except OSError as error:
+        raise RimError(f"cannot read {path}: {error.strerror}") from error
+    except RecursionError as error:
+        raise RimError(f"{path} is nested too deeply") from error
+    except YAMLError as error:
+        raise RimError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def save(path: Path, kind: str, version: int, content: Mapping[str, Any]) -> None:
+    """Store plain data under a header that says what it is."""
+    yaml, text = YAML(typ="safe"), io.StringIO()
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.width = 100
+    yaml.dump({"format": f"rim_detector/{kind}", "version": version, **content}, text)
+    write_atomically(path, text.getvalue())
+
+
+def load(path: Path, kind: str, version: int) -> dict[str, Any]:
+    """What `save` stored, without its header."""
+    content = read_yaml(path)
+    if not isinstance(content, dict) or content.pop("format", None) != f"rim_detector/{kind}":
+        raise RimError(f"{path} is not a rim_detector {kind} file")
+    if (found := content.pop("version", None)) != version:
+        raise RimError(f"{path} has format version {found}; this release reads version {version}")
+    return content

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from rim_detector.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings, which is not part of the project."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("RIM_DETECTOR_DATA", default))
+    if not folder.is_dir():
+        pytest.skip("no real recordings; set RIM_DETECTOR_DATA")
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `rim-detector` and returns its exit status, output and messages."""
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run
