@@ -1,0 +1,157 @@
+"""What a planner asks: am I in a RIM there, what will happen, and what should I command?
+
+A context maps feature names to numbers, or to arrays that broadcast together: one pose, a
+trajectory, or a batch of rollouts. Answers have that shape, written `...` below.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.errors import RimError
+from rim_detector.observations import State
+from rim_detector.track.finding import PLACE, Finding, Stage
+
+Values = Mapping[str, ArrayLike]
+
+_POSE = frozenset((*PLACE, "yaw"))
+# A robot that reaches less of its command than this is blocked, and pushing harder is no cure.
+_LEAST_RESPONSE = 0.5
+
+
+class Membership(IntEnum):
+    OUTSIDE = 0
+    MAY_APPLY = 1  # the context lacks one of the RIM's features, or is in another frame
+    INSIDE = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """How contexts stand to each of r RIMs."""
+
+    ids: tuple[int, ...]
+    membership: Ints  # (..., r) of Membership
+    state: State
+
+    @property
+    def inside(self) -> tuple[int, ...]:
+        """The ids of the RIMs that contain any of the contexts."""
+        return self._ids_with(Membership.INSIDE)
+
+    @property
+    def may_apply(self) -> tuple[int, ...]:
+        """The ids of the RIMs that cannot be ruled in or out for some context."""
+        return self._ids_with(Membership.MAY_APPLY)
+
+    @property
+    def clear(self) -> Bools:
+        """(...) Whether the nominal model holds. Never while the detector is not watching."""
+        return (self.membership == Membership.OUTSIDE).all(axis=-1) & (self.state == State.WATCHING)
+
+    def _ids_with(self, kind: Membership) -> tuple[int, ...]:
+        return tuple(id for r, id in enumerate(self.ids) if (self.membership[..., r] == kind).any())
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """Values corrected for the RIMs that are known to apply."""
+
+    values: dict[str, Floats]  # (...) each
+    certain: Bools  # (...) False where a RIM was left out, or the detector is not watching
+
+
+class RimSet:
+    """The confirmed RIMs among `findings`, from a detector in `state`.
+
+    `frame_id` in a query names the frame of its x, y and yaw. Left empty, it is each RIM's own.
+    """
+
+    def __init__(self, findings: Iterable[Finding] = (), state: State = State.WAITING) -> None:
+        self.findings = tuple(one for one in findings if one.stage == Stage.CONFIRMED)
+        self.state = state
+
+    def query(self, context: Values, frame_id: str = "") -> Answer:
+        """Which RIMs contain each context."""
+        columns, shape = _columns(context)
+        membership = np.empty((*shape, len(self.findings)), np.uint8)
+        for r, finding in enumerate(self.findings):
+            membership[..., r] = _membership(finding, columns, shape, frame_id)
+        return Answer(tuple(finding.id for finding in self.findings), membership, self.state)
+
+    def predict(self, context: Values, nominal: Values, frame_id: str = "") -> Correction:
+        """The `nominal` prediction, by residual name, plus the shifts of the RIMs it lies in."""
+        value, offset, gain, certain = self._faults(context, nominal, frame_id)
+        value = value + offset + (gain @ value[..., None])[..., 0]
+        return Correction(dict(zip(nominal, np.moveaxis(value, -1, 0), strict=True)), certain)
+
+    def command(self, context: Values, wanted: Values, frame_id: str = "") -> Correction:
+        """What to ask for instead of `wanted` so that the robot measures `wanted`.
+
+        This inverts `predict`, with `wanted` as the context's `cmd_*` unless it has its own.
+        A stop stays a stop, and a RIM that takes over half of the response is left uncorrected.
+        """
+        context = {**{f"cmd_{name}": wanted[name] for name in wanted}, **context}
+        value, offset, gain, certain = self._faults(context, wanted, frame_id)
+        shifted = (offset.any(axis=-1) | gain.any(axis=(-2, -1))) & value.any(axis=-1)
+        response = np.eye(len(wanted)) + gain[shifted]
+        curable = np.linalg.eigvals(response).real.min(axis=-1) >= _LEAST_RESPONSE
+        rows = np.array(shifted)
+        rows[shifted] = curable
+        target = (value - offset)[rows]
+        value[rows] = np.linalg.solve(response[curable], target[..., None])[..., 0]
+        values = dict(zip(wanted, np.moveaxis(value, -1, 0), strict=True))
+        return Correction(values, certain & (rows == shifted))
+
+    def _faults(
+        self, context: Values, values: Values, frame_id: str
+    ) -> tuple[Floats, Floats, Floats, Bools]:
+        """The k values (..., k), the offset and gain that act on them, and where that is all."""
+        columns, shape = _columns(context)
+        given, shape = _columns(values, shape)
+        if not given or not all(np.isfinite(column).all() for column in given.values()):
+            raise RimError("give finite values to correct, by residual name, such as vx and wz")
+        value = np.stack([np.broadcast_to(column, shape) for column in given.values()], axis=-1)
+        offset, gain = np.zeros(value.shape), np.zeros((*value.shape, len(given)))
+        certain = np.full(shape, self.state == State.WATCHING)
+        for finding in self.findings:
+            membership = _membership(finding, columns, shape, frame_id)
+            inside = membership == Membership.INSIDE
+            pick = np.array([[name == own for own in finding.residuals] for name in given], float)
+            offset[inside] += pick @ finding.offset
+            gain[inside] += pick @ finding.gain @ pick.T
+            lacks_a_cause = (pick @ finding.gain)[:, ~pick.any(axis=0)].any()
+            certain &= (membership == Membership.OUTSIDE) | (inside & ~lacks_a_cause)
+        return value, offset, gain, certain[()]
+
+
+def _columns(
+    values: Values, shape: tuple[int, ...] = ()
+) -> tuple[dict[str, Floats], tuple[int, ...]]:
+    """The values as arrays, and the shape that they and `shape` broadcast to."""
+    try:
+        columns = {name: np.asarray(values[name], float) for name in values}
+        return columns, np.broadcast_shapes(shape, *(one.shape for one in columns.values()))
+    except (TypeError, ValueError, IndexError) as error:
+        raise RimError(f"expected names mapped to numbers of one length: {error}") from error
+
+
+def _membership(
+    finding: Finding, columns: dict[str, Floats], shape: tuple[int, ...], frame_id: str
+) -> Ints:
+    features = finding.region.features
+    if frame_id and frame_id != finding.frame_id and _POSE.intersection(features):
+        return np.full(shape, Membership.MAY_APPLY)
+    points = np.empty((*shape, len(features)))
+    for m, name in enumerate(features):
+        points[..., m] = columns.get(name, np.nan)
+    with np.errstate(invalid="ignore", over="ignore"):
+        flat = points.reshape(int(np.prod(shape)), len(features))
+        radius = finding.region.radius_squared(flat).reshape(shape)
+    unsure = np.where(radius >= 1, Membership.OUTSIDE, Membership.MAY_APPLY)
+    return np.where(radius < 1, Membership.INSIDE, unsure)
