@@ -8,3 +8,12 @@ from rim_detector.settings.declare import setting
 @dataclass(frozen=True)
 class LiveSettings:
     model: str = setting("", "File from `rim-detector calibrate`. Empty: calibrate live.")
+    persist: bool = setting(True, "Keep the learned model and confirmed RIMs across restarts.")
+    state_dir: str = setting("", "Holds a folder per robot. Empty: `$ROS_HOME/rim_detector`.")
+    cpu_budget: float = setting(
+        0.05, "Share of one core beyond which the worker skips searches.", range=(0.001, 1)
+    )
+    timeout: float = setting(
+        5.0, "Silence on `rim/observations` after which the state is waiting.", "s", (1, 3600)
+    )
+    candidates: bool = setting(False, "Also publish unconfirmed RIMs on `rim/regions`.")

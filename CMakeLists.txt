@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.21)
+project(rim_detector)
+
+find_package(ament_cmake REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(geometry_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+
+file(GLOB interfaces CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} msg/*.msg srv/*.srv)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces} DEPENDENCIES geometry_msgs std_msgs)
+include(cmake/mend_wheel_includes.cmake)
+
+# ament_python_install_package would clash with the Python package that rosidl generates.
+install(DIRECTORY rim_detector/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}
+  PATTERN __pycache__ EXCLUDE)
+install(PROGRAMS scripts/behavior_node scripts/context_node scripts/detector_node scripts/sim_robot
+  DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/rim-detector DESTINATION bin)
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  ament_add_pytest_test(pytest test TIMEOUT 1800 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

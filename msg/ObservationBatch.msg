@@ -1,0 +1,31 @@
+# n samples in time order, each with d features and k residuals. Matrices are row-major.
+# Limits: n <= 20000, d <= 1024, 1 <= k <= 16. A batch with n = 0 only reports its source's state.
+
+std_msgs/Header header  # frame_id is the frame of the features x, y and yaw
+
+# A source that serves rim/get_buffer numbers its batches. Others leave both fields 0.
+uint64 stream    # differs between runs of a source
+uint64 sequence  # counts from 1; a batch with n = 0 repeats the latest number
+
+string state "watching"  # of the source; one of the constants in RimArray
+string reason
+
+string[] features   # d names
+string[] residuals  # k names
+
+float64[] time        # n, in seconds
+float64[] context     # n x d, NaN where missing
+float64[] residual    # n x k, measured minus predicted
+# n x k x k, or one k x k for all samples. Where noise is correlated in time, give the long-run
+# covariance: the mean of m samples in a row has about this covariance / m.
+float64[] covariance
+
+# The rest may be left empty.
+float64[] predicted  # n x k; lets shifts scale with the prediction
+uint8[] valid        # n x k; 0 where a residual is no evidence, as while parked
+string[] units       # k
+string[] angles      # the features that wrap at +-pi
+float64[] drift      # k; standard deviation of each residual's wander over minutes
+string model_id      # changes when residuals start to come from another nominal model
+int64 frame_epoch    # changes when earlier positions stop being comparable
+string map_id        # names the map across restarts; empty in a drifting frame

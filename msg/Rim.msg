@@ -1,0 +1,37 @@
+# A region of inaccurate modeling: where, in m features, the model's k outputs are wrong.
+# Matrices are row-major.
+#
+# Membership of a context c, whose values are taken in the order of `features`:
+#   1. d = c - center
+#   2. where angular[i], wrap d[i] into [-pi, pi)
+#   3. where d[i] * open_side[i] > 0, set d[i] = 0
+#   4. c is inside if d' * inverse(shape) * d < 1. With m = 0 every context is inside.
+# If c lacks one of the features, the RIM may apply: do not take that for "outside".
+#
+# Inside, expect  predicted + offset + gain * predicted  where the nominal model says `predicted`.
+
+string CANDIDATE="candidate"
+string CONFIRMED="confirmed"
+
+uint32 id           # stable over the RIM's life, restarts included
+string stage        # CONFIRMED, unless live.candidates is set
+string description  # one sentence for a person
+
+string frame_id     # of the features x, y and yaw
+string[] features   # m names; a RIM that is a place starts with x, y
+float64[] center    # m
+float64[] shape     # m x m
+int8[] open_side    # m; +1 or -1 if the region has no end on that side, else 0
+bool[] angular      # m
+
+string[] residuals  # k names
+float64[] offset    # k
+float64[] gain      # k x k
+float64[] shift     # k; the mean residual inside
+float64[] shift_sd  # k; its standard error
+
+float64 anomaly
+float64 p_value
+uint64 support      # samples inside
+string[] rivals     # other sets of features, each joined by commas, that explain it about as well
+geometry_msgs/Point[] spots  # some of the positions where it was met

@@ -1,0 +1,110 @@
+"""What the nodes share: settings as parameters, diagnostics, and a clean start and stop."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Callable
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+from rclpy.timer import Timer
+from std_msgs.msg import Header
+
+from rim_detector.errors import RimError
+from rim_detector.observations import State, Status
+from rim_detector.settings import Settings
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+_ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+_LEVELS = {
+    State.WAITING: DiagnosticStatus.WARN,
+    State.CALIBRATING: DiagnosticStatus.WARN,
+    State.BLIND: DiagnosticStatus.ERROR,
+    State.WATCHING: DiagnosticStatus.OK,
+}
+
+
+def every(node: Node, period: float, callback: Callable[[], None]) -> Timer:
+    """A timer that keeps running while sim time is paused."""
+    return node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def header(node: Node, frame_id: str = "") -> Header:
+    return Header(stamp=node.get_clock().now().to_msg(), frame_id=frame_id)
+
+
+class RimNode(Node):
+    """A node that has `settings`, and reports its `status` on /diagnostics once a second."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.settings = self._declare_settings()
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._logged_state: State | None = None
+        every(self, 1.0, self._report)
+
+    def status(self) -> Status:
+        """The node's state. Any of its `problems` raises the level to at least a warning."""
+        raise NotImplementedError
+
+    def _declare_settings(self) -> Settings:
+        # The public way to list overrides, declaring them all, fails on `[]`, which has no type.
+        given = {
+            name: [] if parameter.value is None else parameter.value
+            for name, parameter in self._parameter_overrides.items()
+            if not name.startswith(_ROS_PARAMETERS)
+        }
+        settings = Settings().updated(given)
+        for name, value, declaration in settings.items():
+            descriptor = ParameterDescriptor(description=declaration.help, read_only=True)
+            declared = (list(value) or [""]) if isinstance(value, tuple) else value
+            self.declare_parameter(name, declared, descriptor, ignore_override=True)
+        # ROS ignores a parameter file's section under a wrong node name, so say what arrived.
+        changed = ", ".join(f"{name}={value}" for name, value in given.items())
+        self.get_logger().info(f"settings: {changed or 'all defaults'}")
+        return settings
+
+    def _report(self) -> None:
+        status = self.status()
+        summary = "; ".join((f"{status.state.value}: {status.reason}", *status.problems))
+        if status.state is not self._logged_state:
+            self._logged_state = status.state
+            self.get_logger().info(summary)
+        level = max(_LEVELS[status.state], DiagnosticStatus.WARN if status.problems else b"")
+        values = {"state": status.state.value, **status.details}
+        entry = DiagnosticStatus(
+            level=level,
+            name=f"rim_detector: {self.get_fully_qualified_name()}",
+            message=summary,
+            hardware_id=self.get_namespace(),
+            values=[KeyValue(key=key, value=value) for key, value in values.items()],
+        )
+        self._diagnostics.publish(DiagnosticArray(header=header(self), status=[entry]))
+
+
+def run(make_node: Callable[[], Node]) -> None:
+    """Spin a node until SIGINT or SIGTERM. A `RimError` becomes one message and exit status 1."""
+    # Signals only ask for a stop, so that no callback is cut short and `destroy_node` can save.
+    stop: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: stop.append(received))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        node = make_node()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        while not stop:
+            executor.spin_once(timeout_sec=0.5)
+        node.destroy_node()
+    except RimError as error:
+        sys.exit(f"rim_detector: {error}")
+    finally:
+        rclpy.try_shutdown()

@@ -1,0 +1,137 @@
+"""Observations and findings as ROS messages, and back."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+
+import numpy as np
+from geometry_msgs.msg import Point
+
+from rim_detector.arrays import Floats
+from rim_detector.errors import RimError
+from rim_detector.msg import ObservationBatch, Rim
+from rim_detector.observations import Observations, Schema
+from rim_detector.region import Region
+from rim_detector.track.finding import Finding, Stage
+
+
+def flat(values: Floats) -> array[float]:
+    """Row-major numbers, in the one type that a message takes without checking each element."""
+    return array("d", np.asarray(values, float).tobytes())
+
+
+def matrix(values: Sequence[float], name: str, *shape: int) -> Floats:
+    """A message's row-major field as an array."""
+    if len(values) != np.prod(shape):
+        raise RimError(f"{name} has {len(values)} values, not {' x '.join(map(str, shape))}")
+    return np.asarray(values, float).reshape(shape)
+
+
+def batch_message(observations: Observations) -> ObservationBatch:
+    schema = observations.schema
+    message = ObservationBatch(
+        features=list(schema.features),
+        residuals=list(schema.residuals),
+        time=flat(observations.time),
+        context=flat(observations.context),
+        residual=flat(observations.residual),
+        covariance=flat(observations.covariance),
+        predicted=flat(observations.predicted),
+        valid=array("B", observations.valid.astype(np.uint8).tobytes()),
+        units=list(schema.units),
+        angles=list(schema.angles),
+        drift=array("d", schema.drift),
+        model_id=schema.model_id,
+        frame_epoch=int(schema.frame_epoch),
+        map_id=schema.map_id,
+    )
+    message.header.frame_id = schema.frame_id
+    return message
+
+
+def batch_observations(message: ObservationBatch) -> Observations:
+    """Raises if an array's length does not fit the names."""
+    schema = Schema(
+        features=tuple(message.features),
+        residuals=tuple(message.residuals),
+        units=tuple(message.units),
+        angles=tuple(message.angles),
+        drift=tuple(message.drift),
+        model_id=message.model_id,
+        frame_id=message.header.frame_id,
+        frame_epoch=message.frame_epoch,
+        map_id=message.map_id,
+    )
+    n, d, k = len(message.time), len(schema.features), len(schema.residuals)
+    residual = matrix(message.residual, "residual", n, k)
+    covariances = 1 if len(message.covariance) == k * k else n
+    covariance = matrix(message.covariance, "covariance", covariances, k, k)
+    return Observations(
+        schema,
+        matrix(message.time, "time", n),
+        matrix(message.context, "context", n, d),
+        residual,
+        matrix(message.predicted or np.zeros(n * k), "predicted", n, k),
+        np.broadcast_to(covariance, (n, k, k)),
+        matrix(message.valid or np.ones(n * k), "valid", n, k) != 0,
+    )
+
+
+def points(positions: Floats) -> list[Point]:
+    return [Point(x=x, y=y) for x, y in positions.tolist()]
+
+
+def rim_message(finding: Finding) -> Rim:
+    region = finding.region
+    return Rim(
+        id=int(finding.id),
+        stage=finding.stage.value,
+        description=finding.description,
+        frame_id=finding.frame_id,
+        features=list(region.features),
+        center=flat(region.center),
+        shape=flat(region.shape),
+        open_side=region.open_side.astype(int).tolist(),
+        angular=region.angular.tolist(),
+        residuals=list(finding.residuals),
+        offset=flat(finding.offset),
+        gain=flat(finding.gain),
+        shift=flat(finding.shift),
+        shift_sd=flat(finding.shift_sd),
+        anomaly=float(finding.anomaly),
+        p_value=float(finding.p_value),
+        support=int(finding.support),
+        rivals=[",".join(features) for features in finding.rivals],
+        spots=points(finding.spots),
+    )
+
+
+def rim_finding(message: Rim) -> Finding:
+    """The finding, less its history."""
+    m, k = len(message.features), len(message.residuals)
+    region = Region(
+        tuple(message.features),
+        matrix(message.center, "center", m),
+        matrix(message.shape, "shape", m, m),
+        np.array(message.open_side, int),
+        np.array(message.angular, bool),
+    )
+    return Finding(
+        id=message.id,
+        stage=Stage(message.stage),
+        region=region,
+        frame_id=message.frame_id,
+        residuals=tuple(message.residuals),
+        offset=matrix(message.offset, "offset", k),
+        gain=matrix(message.gain, "gain", k, k),
+        shift=matrix(message.shift, "shift", k),
+        shift_sd=matrix(message.shift_sd, "shift_sd", k),
+        anomaly=message.anomaly,
+        p_value=message.p_value,
+        support=message.support,
+        description=message.description,
+        rivals=tuple(tuple(names.split(",")) for names in message.rivals),
+        passes=(),
+        spots=np.array([(spot.x, spot.y) for spot in message.spots]).reshape(-1, 2),
+    )
