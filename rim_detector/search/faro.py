@@ -1,0 +1,220 @@
+"""FARO: the most anomalous ellipsoid in given features, by the cross-entropy method.
+
+It works in coordinates z that turn the seed's rows into a unit ball, on the ellipsoids
+|Lz|² + l·z < 1 with L lower triangular. Unlike a centre and radii, these parameters can move one
+end of a region without the other, and the test of a row is a dot product with its monomials.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.jit import kernel
+from rim_detector.search.heuristics import merit
+
+POPULATION = 24
+NOISE = 8192  # length of the table of normal deviates; a power of two
+_ELITE = 6
+_MEMORY = 3 * _ELITE  # elite steps that make up the sampling covariance
+_SPREAD = 0.5  # of the first population
+_COMPACT = 0.1  # nats; where the rows leave a choice, stay near the seed
+_CHUNK = 1024  # rows tested at a time, to stay in cache
+_GROUP = 5  # monomials per pass over the rows: an ellipse's
+
+
+@kernel
+def faro(
+    values: Floats,
+    features: Ints,
+    scalar: Floats,
+    inside: Bools,
+    rounds: int,
+    noise: Floats,
+    ellipsoid: Floats,
+) -> None:
+    """Replace the seed `inside` by the rows of the best ellipsoid found near it.
+
+    Also writes the `ellipsoid` |Wx + w| < 1, as the rows of [w W].
+    """
+    m, n = len(features), len(inside)
+    frame = _whitening(values, features, scalar, inside)
+    size = m * (m + 3) // 2
+    terms = np.zeros(((size + _GROUP - 1) // _GROUP * _GROUP, n), np.float32)
+    for j in range(m):
+        z, offset = terms[j], np.float32(frame[j, 0])
+        for i in range(n):
+            z[i] = offset
+        for k in range(j + 1):
+            x, factor = values[features[k]], np.float32(frame[j, k + 1])
+            for i in range(n):
+                z[i] += factor * x[i]
+        for k in range(j + 1):
+            product, other = terms[_entry(m, j, k)], terms[k]
+            for i in range(n):
+                product[i] = z[i] * other[i]
+
+    best = _cross_entropy(terms, m, scalar, rounds, noise)
+    weights, v = np.zeros((1, len(terms)), np.float32), np.zeros(m)
+    _expand(best, 0, m, weights, v)
+    level = np.zeros(n, np.float32)
+    _levels(terms, weights, 0, 0, level)
+    for i in range(n):
+        inside[i] = level[i] < 1
+    radius = 1.0
+    for j in range(m):
+        radius += v[j] * v[j]
+    for j in range(m):
+        for column in range(m + 1):
+            total = v[j] if column == 0 else 0.0
+            for k in range(j + 1):
+                total += best[0, _entry(m, j, k)] * frame[k, column]
+            ellipsoid[j, column] = total / np.sqrt(radius)
+
+
+@kernel
+def _entry(m: int, j: int, k: int) -> int:
+    """Where L[j, k], and the monomial z[j] z[k], stand: after the m linear terms."""
+    return m + j * (j + 1) // 2 + k
+
+
+@kernel
+def _whitening(values: Floats, features: Ints, scalar: Floats, inside: Bools) -> Floats:
+    """[w W] such that Wx + w takes the seed's rows, weighted by their shift, to a unit ball."""
+    m, n = len(features), len(inside)
+    moments, x = np.zeros((m + 1, m + 1)), np.zeros(m + 1)
+    moments[0, 0], x[0] = 1e-30, 1.0
+    for i in range(n):
+        if inside[i]:
+            weight = min(max(scalar[0, i], 0.0), 2.0) + 0.01
+            for j in range(m):
+                x[j + 1] = values[features[j], i]
+                if not abs(x[j + 1]) < 1e3:  # missing, or so far out that it would be the seed
+                    x[j + 1] = weight = 0.0
+            for j in range(m + 1):
+                for k in range(j + 1):
+                    moments[j, k] += weight * x[j] * x[k]
+    # Gram-Schmidt on (1, x). The floor, about the spacing of rows, gives a line some width.
+    basis, total = np.zeros((m + 1, m + 1)), moments[0, 0]
+    for j in range(m + 1):
+        basis[j, j] = 1.0
+        variance = moments[j, j] / total + (0.1 / n if j else 0.0)
+        for k in range(j):
+            along = 0.0
+            for i in range(k + 1):
+                along += basis[k, i] * moments[j, i] / total
+            variance -= along * along
+            for i in range(k + 1):
+                basis[j, i] -= along * basis[k, i]
+        for k in range(j + 1):
+            basis[j, k] /= np.sqrt(variance)
+    for j in range(m + 1):
+        for k in range(j + 1):
+            basis[j, k] /= np.sqrt(m + 2.0)  # a uniform ball's radius, in standard deviations
+    return basis[1:]
+
+
+@kernel
+def _cross_entropy(terms: Floats, m: int, scalar: Floats, rounds: int, noise: Floats) -> Floats:
+    """The best parameters met, as one row.
+
+    Each round samples around the mean of the last elite. A sample mixes recent elite steps, which
+    gives it their covariance without a matrix to factorise.
+    """
+    size = m * (m + 3) // 2
+    mean, best, best_score = np.zeros(size), np.zeros((1, size)), -np.inf
+    steps, samples = np.zeros((_MEMORY, size)), np.zeros((POPULATION, size))
+    weights, v = np.zeros((POPULATION, len(terms)), np.float32), np.zeros(m)
+    score, sums = np.zeros(POPULATION), np.zeros((POPULATION, 2))
+    level = np.zeros(min(_CHUNK, terms.shape[1]), np.float32)
+    for j in range(m):
+        mean[_entry(m, j, j)] = 1.0
+    jitter, draw = _SPREAD / np.sqrt(m), 0
+    for turn in range(rounds):
+        for c in range(POPULATION):
+            for j in range(size):
+                samples[c, j] = mean[j] + (jitter * noise[(draw + j) % NOISE] if c else 0.0)
+            draw += size + 3
+            for k in range(1, 4 if c else 0):
+                step, factor = (c * k + 7 * k) % _MEMORY, 0.6 * noise[(draw - k) % NOISE]
+                for j in range(size):
+                    samples[c, j] += factor * steps[step, j]
+            score[c] = -_COMPACT * _expand(samples, c, m, weights, v)
+        _sum_inside(terms, weights, scalar, level, sums)
+        for c in range(POPULATION):
+            score[c] += merit(np.float32(max(sums[c, 0], 0.0)), np.float32(sums[c, 1]))
+
+        slot, scatter = turn * _ELITE % _MEMORY, 0.0
+        for rank in range(_ELITE):
+            top = 0
+            for c in range(POPULATION):
+                if score[c] > score[top]:
+                    top = c
+            for j in range(size):
+                steps[slot + rank, j] = samples[top, j] - mean[j]
+                scatter += steps[slot + rank, j] ** 2
+                if score[top] > best_score:
+                    best[0, j] = samples[top, j]
+            best_score, score[top] = max(best_score, score[top]), -np.inf
+        for rank in range(_ELITE):
+            for j in range(size):
+                mean[j] += steps[slot + rank, j] / _ELITE
+        jitter = (0.7 if turn == 0 else 0.35) * np.sqrt(scatter / (_ELITE * size))
+    return best
+
+
+@kernel
+def _expand(samples: Floats, c: int, m: int, weights: Floats, v: Floats) -> float:
+    """Write sample c's weight for each monomial, and v such that it is |Lz + v|² < 1 + |v|².
+
+    Returns how far it strays from the unit ball.
+    """
+    strain = 0.0
+    for j in range(m - 1, -1, -1):
+        weights[c, j] = samples[c, j]
+        v[j] = samples[c, j] / 2
+        for i in range(j + 1, m):
+            v[j] -= samples[c, _entry(m, i, j)] * v[i]
+        diagonal = samples[c, _entry(m, j, j)] = max(samples[c, _entry(m, j, j)], 0.05)
+        v[j] /= diagonal
+        strain += v[j] * v[j] + diagonal + 1 / diagonal - 2
+        for k in range(j + 1):
+            total = 0.0
+            for i in range(j, m):
+                total += samples[c, _entry(m, i, j)] * samples[c, _entry(m, i, k)]
+            weights[c, _entry(m, j, k)] = total if k == j else 2 * total
+            strain += samples[c, _entry(m, j, k)] ** 2 if k < j else 0.0
+    return strain
+
+
+@kernel
+def _levels(terms: Floats, weights: Floats, c: int, start: int, level: Floats) -> None:
+    """Write |Lz|² + l·z of sample c for the rows from `start` on."""
+    count = min(len(level), terms.shape[1] - start)
+    for t in range(0, len(terms), _GROUP):
+        w0, w1, w2 = weights[c, t], weights[c, t + 1], weights[c, t + 2]
+        w3, w4 = weights[c, t + 3], weights[c, t + 4]
+        for i in range(count):
+            row = np.uint64(start + i)  # unsigned indices need no wrap-around, so they vectorise
+            total = w0 * terms[t, row] + w1 * terms[t + 1, row] + w2 * terms[t + 2, row]
+            total += w3 * terms[t + 3, row] + w4 * terms[t + 4, row]
+            level[i] = level[i] + total if t else total
+
+
+@kernel
+def _sum_inside(
+    terms: Floats, weights: Floats, scalar: Floats, level: Floats, sums: Floats
+) -> None:
+    n, zero = terms.shape[1], np.float32(0)
+    for c in range(len(weights)):
+        sums[c, 0] = sums[c, 1] = 0.0
+    for start in range(0, n, _CHUNK):
+        for c in range(len(weights)):
+            _levels(terms, weights, c, start, level)
+            s1 = s2 = zero
+            for i in range(min(_CHUNK, n - start)):
+                row_s1, row_s2 = scalar[0, np.uint64(start + i)], scalar[1, np.uint64(start + i)]
+                s1 += row_s1 if level[i] < np.float32(1) else zero
+                s2 += row_s2 if level[i] < np.float32(1) else zero
+            sums[c, 0] += s1
+            sums[c, 1] += s2

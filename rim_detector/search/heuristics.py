@@ -1,0 +1,70 @@
+"""H1, H2 and H3 (FS-RIM, equations 9 to 11) for all features at once, from one histogram."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.jit import kernel
+
+# Regions are ranked as if they also held this many rows with no shift. There are far more small
+# regions than large ones, and without it the luckiest of them would win.
+PRIOR_ROWS = 4.0
+
+
+@kernel
+def merit(s1: float, s2: float) -> float:
+    """The anomaly of scalar sums, shrunk by `PRIOR_ROWS`."""
+    return np.float32(0.5) * s1 * s1 / (s2 + np.float32(PRIOR_ROWS))
+
+
+@kernel
+def histogram(codes: Ints, scalar: Floats, inside: Bools, sums: Floats) -> None:
+    """Write `sums[0 or 1, b, f]`: s1 or s2 over the rows inside whose feature f is below bin b."""
+    s1, s2 = sums[0], sums[1]
+    bins, d = s1.shape
+    for b in range(bins):
+        for f in range(d):
+            s1[b, f] = s2[b, f] = 0
+    for i in range(len(codes)):
+        if inside[i]:
+            row_s1, row_s2 = scalar[0, i], scalar[1, i]
+            for f in range(d):
+                b = np.uint64(codes[i, f]) + np.uint64(1)
+                s1[b, f] += row_s1
+                s2[b, f] += row_s2
+    for b in range(1, bins):
+        for f in range(d):
+            s1[b, f] += s1[b - 1, f]
+            s2[b, f] += s2[b - 1, f]
+
+
+@kernel
+def conditional_range(sums: Floats, out: Floats) -> None:
+    """H3: for each feature, the merit of its best range among the rows of the histogram."""
+    s1, s2 = sums[0], sums[1]
+    for f in range(len(out)):
+        out[f] = 0
+    for high in range(1, len(s1) - 1):  # the last bin holds the missing values
+        for low in range(high):
+            for f in range(len(out)):
+                value = merit(s1[high, f] - s1[low, f], s2[high, f] - s2[low, f])
+                out[f] = value if value > out[f] else out[f]
+
+
+@kernel
+def range_merit(sums: Floats, f: int, low: int, high: int) -> float:
+    """H2, given the feature's own best range: the merit of the histogram's rows in it."""
+    return merit(sums[0, high, f] - sums[0, low, f], sums[1, high, f] - sums[1, low, f])
+
+
+@kernel
+def best_range(sums: Floats, f: int) -> tuple[int, int]:
+    """The bins [low, high) that give feature f its H3."""
+    best, best_low, best_high = -1.0, 0, 1
+    for high in range(1, sums.shape[1] - 1):
+        for low in range(high):
+            value = range_merit(sums, f, low, high)
+            if value > best:
+                best, best_low, best_high = value, low, high
+    return best_low, best_high
