@@ -1,0 +1,181 @@
+"""CSV, TSV and Parquet files as columns of numbers."""
+
+from __future__ import annotations
+
+import difflib
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rim_detector.arrays import Floats
+from rim_detector.errors import RimError
+from rim_detector.offline import table_cells as cells
+
+if TYPE_CHECKING:
+    from rim_detector.offline.table_source import Source
+
+_TIME_NAMES = ("time", "t", "timestamp", "stamp", "%time", "time_s", "seconds")
+# A column with a smaller share of numbers is text. With a larger one, its words are mistakes.
+_NUMERIC_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The columns of numbers in a file, with NaN where a cell has no value."""
+
+    columns: dict[str, Floats] = field(default_factory=dict)
+    stamps: list[str] = field(default_factory=list)  # date-times, as seconds after their first
+    left_out: dict[str, str] = field(default_factory=dict)  # the other columns, and why
+    notes: list[str] = field(default_factory=list)  # what a person should know of the reading
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def name(self, typed: str) -> str:
+        """The name of the column of numbers that a person means by `typed`."""
+        name = _find(typed, [*self.columns, *self.left_out])
+        if name in self.left_out:
+            raise RimError(f"column {name!r} {self.left_out[name]}")
+        return name
+
+    def values(self, names: Sequence[str]) -> Floats:
+        """(n, len(names)), each column contiguous."""
+        columns = [self.columns[self.name(name)] for name in names]
+        return np.array(columns).reshape(len(names), len(self)).T
+
+    def time_name(self) -> str | None:
+        """The first column that is called time or holds date-times, if any."""
+        named = [name for name in self.columns if name.casefold() in _TIME_NAMES]
+        return next(iter(named + self.stamps), None)
+
+
+def read_table(path: Path, ignore: Sequence[str] = (), encoding: str = "") -> Table:
+    """Read a table, less the columns in `ignore`. What cannot be read for sure is an error."""
+    from rim_detector.offline.table_source import open_source
+
+    with open_source(path, encoding) as source:
+        names = [_tidy(name) for name in source.names]
+        table = Table(left_out={_find(name, names): "is ignored" for name in ignore})
+        table.notes.extend(source.notes)
+        while names and not names[-1]:
+            names.pop()
+        if "" in names:
+            table.notes.append(f"Left out column {names.index('') + 1}, which has no name.")
+        wanted = {f"c{i}": one for i, one in enumerate(names) if one and one not in table.left_out}
+        if twice := [name for name, count in Counter(wanted.values()).items() if count > 1]:
+            raise RimError(f"two columns are called {twice[0]!r}: rename one")
+
+        numbers = _read_numbers(source, list(wanted), spare=source.rows.columns[len(names) :])
+        for (key, name), values in zip(wanted.items(), numbers, strict=True):
+            if np.ma.is_masked(values):
+                _add_odd_column(table, name, values, source, key)
+            elif np.isnan(values).all():
+                _leave_out(table, name, "is empty")
+            else:
+                table.columns[name] = np.asarray(values)
+        if not table.columns:
+            raise RimError("it has no column of numbers")
+    _drop_rows_without_data(table)
+    return table
+
+
+def _read_numbers(source: Source, keys: list[str], spare: list[str]) -> list[Floats]:
+    """All columns in one pass, masked where a cell is neither a number nor blank."""
+    kinds = dict(zip(source.rows.columns, map(str, source.rows.types), strict=True))
+    number = cells.number(source.mark)
+    readings = [
+        f"coalesce({key}, 'nan')" if kinds[key] == "DOUBLE" else cells.or_missing(number, key)
+        for key in keys
+    ]
+    overflow = "trim(concat(" + ", ".join([*spare, "''"]) + ")) != ''"
+    *numbers, overlong = _fetch(source, [*readings, overflow])
+    if overlong.any():
+        raise RimError(
+            f"data row {overlong.argmax() + 1} has more cells than the header has names:"
+            " name every column, and quote cells that hold the separator"
+        )
+    return numbers
+
+
+def _add_odd_column(table: Table, name: str, numbers: Floats, source: Source, key: str) -> None:
+    """Try the other readings on a column whose masked cells are not numbers like the file's."""
+
+    def cell(masked: Floats, *readings: cells.Reading) -> tuple:
+        row = int(np.ma.getmaskarray(masked).argmax())
+        select = ", ".join([key, *(reading(key) for reading in readings)])
+        return row + 1, *source.rows.limit(1, row).select(select).fetchall()[0]
+
+    other_mark = cells.number(cells.other_mark(source.mark))
+    readings = (other_mark, *cells.STAMPS)
+    _, word, *hits = cell(numbers, *readings)
+    likely = [reading for reading, hit in zip(readings, hits, strict=True) if hit is not None]
+    tried = _fetch(source, [cells.or_missing(reading, key) for reading in likely]) if likely else []
+    whole = [np.asarray(values) for values in tried if not np.ma.is_masked(values)]
+
+    if not whole:
+        best = max([numbers, *tried], key=np.ma.count)
+        unread, read = np.ma.count_masked(best), np.isfinite(np.ma.compressed(best)).sum()
+        if read < _NUMERIC_SHARE * (read + unread):
+            return _leave_out(table, name, f"holds text, such as {word[:40]!r}")
+        row, word = cell(best)
+        raise RimError(
+            f"column {name!r} has {word[:40]!r} in data row {row}, unlike its other values:"
+            " correct or clear that cell, or ignore the column"
+        )
+    if other_mark not in likely:
+        whole = [(values - values[np.isfinite(values).argmax()]).round(6) for values in whole]
+        if not np.array_equal(whole[0], whole[-1], equal_nan=True):
+            raise RimError(
+                f"dates in column {name!r}, such as {word!r}, may have the day or the month first:"
+                " save them as year-month-day, or ignore the column"
+            )
+        table.stamps.append(name)
+        table.notes.append(f"Read column {name!r} as seconds after {word.strip()}.")
+    table.columns[name] = whole[0]
+    return None
+
+
+def _leave_out(table: Table, name: str, why: str) -> None:
+    table.left_out[name] = why
+    table.notes.append(f"Left out column {name!r}, which {why}.")
+
+
+def _fetch(source: Source, expressions: list[str]) -> list[np.ndarray]:
+    select = ", ".join(f"{expression} AS v{i}" for i, expression in enumerate(expressions))
+    return [np.asanyarray(one) for one in source.rows.select(select).fetchnumpy().values()]
+
+
+def _drop_rows_without_data(table: Table) -> None:
+    """Blank rows, and a last row that holds the columns' sums."""
+    keep = np.any([~np.isnan(values) for values in table.columns.values()], axis=0)
+    last = np.flatnonzero(keep)[-1]
+    filled = [values for values in table.columns.values() if abs(values[last]) > 0]
+    with np.errstate(invalid="ignore"):
+        sums = sum(np.isclose(one[last], np.nansum(one[:last]), 1e-3, 0) for one in filled)
+    if last > 2 and sums > max(1, len(filled) / 2):
+        keep[last] = False
+        table.notes.append("Skipped the last row, which holds totals.")
+    if not keep.all():
+        for name, values in table.columns.items():
+            table.columns[name] = values[keep]
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def _find(typed: str, names: Sequence[str]) -> str:
+    """The name as typed, or else the only one that differs from it just in letter case."""
+    typed = _tidy(typed)
+    same = [name for name in names if name == typed]
+    alike = [name for name in names if name.casefold() == typed.casefold()]
+    if same or len(alike) == 1:
+        return (same or alike)[0]
+    near = alike or difflib.get_close_matches(typed, names) or names
+    shown = ", ".join(repr(name[:60]) for name in near[:30]) + ", ..." * (len(near) > 30)
+    raise RimError(f"no column is called {typed!r}; the table has {shown}")
