@@ -49,6 +49,13 @@ class Schema:
     frame_epoch: int = 0  # changes when earlier positions stop being comparable
     map_id: str = ""  # names the map across restarts; empty in a drifting frame
 
+    def shares_frame(self, other: Schema) -> bool:
+        """Whether a position under one schema means the same place under the other."""
+        same_map = bool(self.map_id) and self.map_id == other.map_id
+        return self.frame_id == other.frame_id and (
+            same_map or self.frame_epoch == other.frame_epoch
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Observations:
@@ -70,15 +77,15 @@ class Observations:
         return len(self.time)
 
     def __getitem__(self, rows: slice | Bools | Ints) -> Observations:
-        return Observations(self.schema, *(array[rows] for array in self._arrays()))
+        return Observations(self.schema, *(array[rows] for array in self.arrays()))
 
-    def _arrays(self) -> tuple[np.ndarray, ...]:
+    def arrays(self) -> tuple[np.ndarray, ...]:
         return self.time, self.context, self.residual, self.predicted, self.covariance, self.valid
 
     @staticmethod
     def concatenate(batches: Sequence[Observations]) -> Observations:
         """Join batches that have the same columns, under the last one's schema."""
-        columns = zip(*(batch._arrays() for batch in batches), strict=True)
+        columns = zip(*(batch.arrays() for batch in batches), strict=True)
         return Observations(batches[-1].schema, *(np.concatenate(column) for column in columns))
 
     def well_formed(self) -> Observations:
@@ -95,7 +102,7 @@ class Observations:
         if {len(schema.units), len(schema.drift)} - {0, k} or not np.isfinite(schema.drift).all():
             raise RimError("units and drift must be empty, or hold one value per residual")
         shapes = [(n,), (n, d), (n, k), (n, k), (n, k, k), (n, k)]
-        if [array.shape for array in self._arrays()] != shapes:
+        if [array.shape for array in self.arrays()] != shapes:
             raise RimError(f"array lengths do not match {n} rows, {d} features and {k} residuals")
 
         numbers = (self.time, self.residual, self.predicted, self.covariance.reshape(n, k * k))

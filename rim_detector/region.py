@@ -28,6 +28,10 @@ class Region:
     def everywhere() -> Region:
         return Region((), np.zeros(0), np.zeros((0, 0)), np.zeros(0, int), np.zeros(0, bool))
 
+    @property
+    def needs_frame(self) -> bool:
+        return not {"x", "y", "yaw"}.isdisjoint(self.features)
+
     def project(self, context: Floats, names: Sequence[str]) -> Floats:
         """This region's columns of a context, with NaN for those that it lacks."""
         points = np.full((len(context), len(self.features)), np.nan)

@@ -1,0 +1,62 @@
+"""FS-RIM over whatever the tolerance and the known RIMs leave unexplained."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from rim_detector.arrays import Floats
+from rim_detector.search import Evidence, Search
+from rim_detector.track.extent import Extent
+from rim_detector.track.scene import CLIP, CONSTANT, CROSS, OWN, Scene, band, standard_error
+from rim_detector.track.significance import log_choices
+
+_WORTH_A_LOOK = 5.0  # anomaly of the newest blocks
+_MIN_ANOMALY = 8.0
+
+
+class Unexplained:
+    """The part of each residual that lies beyond the tolerance and the known shifts."""
+
+    def __init__(self, scene: Scene, weight: Floats, known: Floats) -> None:
+        residual, reach = scene.blocks.residual, CLIP * standard_error(weight)
+        beyond = residual - np.clip(residual, *band(known, scene.tolerance))
+        self._scene, self._weight = scene, weight
+        self._excess = np.clip(beyond, -reach, reach)
+
+    def stands_out(self, rows: slice) -> bool:
+        """Whether these blocks, taken together, call for a search now."""
+        terms = self._scene.terms[rows]
+        weighted = terms * self._weight[rows, :, None]
+        s1 = (weighted * self._excess[rows, :, None]).sum(axis=0)
+        return bool((s1**2 > 2 * _WORTH_A_LOOK * (weighted * terms).sum(axis=0)).any())
+
+    def search(self, seed: int) -> Extent | None:
+        """The most anomalous region, if it is more than noise usually gives."""
+        scene = self._scene
+        # No region can score more than all blocks would with a shift each.
+        axes = np.flatnonzero((self._weight * self._excess**2).sum(axis=0) / 2 > _MIN_ANOMALY)
+        if not len(axes):
+            return None
+        search = Search(
+            scene.blocks.context, scene.names, self._evidence(axes), scene.schema.angles, seed
+        )
+        d = len(scene.names)
+        best = search.fs_rim(penalty=np.full(d, log_choices(1, d)))[0]
+        needed = log_choices(len(best.region.features), d) + math.log(len(axes))
+        return Extent.of(best.region) if best.anomaly > max(needed, _MIN_ANOMALY) else None
+
+    def _evidence(self, axes: np.ndarray) -> Evidence:
+        """Two terms for each residual: more would slow the search and add nothing."""
+        scene, n = self._scene, len(self._excess)
+        s1, s2 = np.zeros((n, 2 * len(axes))), np.zeros((n, 2 * len(axes), 2 * len(axes)))
+        for index, axis in enumerate(axes):
+            veers = (
+                scene.schema.residuals[axis].endswith("wz") and scene.terms[:, axis, CROSS].any()
+            )
+            terms = scene.terms[:, axis, [OWN, CROSS if veers else CONSTANT]]
+            weighted, pair = terms * self._weight[:, axis, None], slice(2 * index, 2 * index + 2)
+            s1[:, pair] = weighted * self._excess[:, axis, None]
+            s2[:, pair, pair] = weighted[:, :, None] * terms[:, None, :]
+        return Evidence(s1, s2)

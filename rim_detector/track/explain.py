@@ -1,0 +1,167 @@
+"""Which features explain a shift. Among near equals, the ones that a planner can use win."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rim_detector.arrays import Bools
+from rim_detector.region import Region
+from rim_detector.search import Evidence, Search
+from rim_detector.track.extent import Extent
+from rim_detector.track.finding import PLACE
+from rim_detector.track.scene import Scene
+from rim_detector.track.signature import Signature, anomaly
+from rim_detector.track.tidy import enclosing_ellipse, place, plainer_shapes, widened
+
+# What naming a cause costs: a share of the anomaly, for misfit, plus nats, for chance.
+_COSTS = {
+    "cmd_vx": (0.015, 3.0),
+    "cmd_vy": (0.015, 3.0),
+    "cmd_wz": (0.015, 3.0),
+    "x": (0.01, 2.0),
+    "y": (0.01, 2.0),
+    "battery_voltage": (0.03, 4.0),
+    "time": (0.03, 5.0),  # each end of a window
+    "yaw": (0.07, 8.0),
+}
+_OTHER_COST = (0.12, 11.0)
+_SECOND_CAUSE_COST = (0.05, 4.0)
+_SEARCHED_SETS = 4
+_RIVAL_SHARE = 0.9
+_MAX_RIVALS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    extent: Extent
+    rows: Bools
+    anomaly: float
+
+    @property
+    def score(self) -> float:
+        return _net(self.anomaly, self.extent.region.features, self.extent.window_ends)
+
+
+def explain(
+    scene: Scene, signature: Signature, known: Sequence[Extent], seed: int
+) -> tuple[Explanation, tuple[tuple[str, ...], ...]]:
+    """The best account of the fault seen in the `known` extents, and its rival feature sets.
+
+    The first extent's region stays unless another is clearly better.
+    """
+    seen = np.any([extent.rows(scene) for extent in known], axis=0)
+    support = np.where(seen, np.maximum(signature.support, 0), 0)
+    since = min(extent.since for extent in known)
+    starts = [extent.region for extent in known]
+    regions = [*starts, Region.everywhere()]
+    for onset in dict.fromkeys([-math.inf, since]):
+        regions += _fits(scene, signature, onset, support > 0, starts, seed)
+    if scene.motion:
+        regions = [widened(region) for region in regions]
+    incumbent, *options = (with_window(scene, signature, region) for region in regions)
+    # Another fault with the same signature is not this one.
+    options = [one for one in options if support[one.rows].sum() >= support.sum() / 2]
+    options.sort(key=lambda one: -one.score)
+
+    best = incumbent
+    if options and options[0].score > incumbent.score + 0.5 + 0.002 * incumbent.anomaly:
+        best = options[0]
+    if best is not incumbent or len(best.extent.region.features) == 1:
+        best = _tidied(scene, signature, best)
+
+    chosen = set(best.extent.published.features)
+    close = (one for one in options if one.anomaly >= _RIVAL_SHARE * best.anomaly)
+    sets = dict.fromkeys(one.extent.published.features for one in close)
+    rivals = [features for features in sets if features and not (chosen and chosen <= {*features})]
+    return best, tuple(rivals[:_MAX_RIVALS]) if chosen else ()
+
+
+def with_window(scene: Scene, signature: Signature, region: Region) -> Explanation:
+    """A region, with the start and end of its fault where they earn their place."""
+    visits = np.flatnonzero(Extent(region).visits(scene))
+    s1, s2 = (np.concatenate([[0.0], np.cumsum(s[visits])]) for s in (signature.s1, signature.s2))
+    n = len(visits)
+
+    def best_start(stop: int) -> int:
+        return int(np.argmax(anomaly(s1[stop] - s1[: stop + 1], s2[stop] - s2[: stop + 1])))
+
+    def best_stop(start: int) -> int:
+        return start + int(np.argmax(anomaly(s1[start:] - s1[start], s2[start:] - s2[start])))
+
+    def value(span: tuple[int, int]) -> float:
+        return float(anomaly(s1[span[1]] - s1[span[0]], s2[span[1]] - s2[span[0]]))
+
+    gain = s1 - s2 / 2
+    peak = int(np.argmax(gain - np.minimum.accumulate(gain)))  # end of the likeliest stretch
+    spans = [(0, n), (best_start(n), n), (0, best_stop(0)), (best_start(peak), peak)]
+    start, stop = max(
+        spans, key=lambda span: _net(value(span), region.features, (span[0] > 0) + (span[1] < n))
+    )
+
+    time = scene.blocks.time
+    since = time[visits[start] - 1 : visits[start] + 1].mean() if 0 < start < n else -math.inf
+    until = time[visits[stop - 1] : visits[stop - 1] + 2].mean() if 0 < stop < n else math.inf
+    rows = np.zeros(len(time), bool)
+    rows[visits[start:stop]] = True
+    return Explanation(Extent(region, float(since), float(until)), rows, value((start, stop)))
+
+
+def _net(value: float, features: tuple[str, ...], window_ends: int) -> float:
+    costs = [_COSTS.get(name, _OTHER_COST) for name in features] + [_COSTS["time"]] * window_ends
+    causes = len(features) - (features[:2] == PLACE) + (window_ends > 0)
+    costs += [_SECOND_CAUSE_COST] * (causes - 1)
+    return value * (1 - sum(share for share, _ in costs)) - sum(nats for _, nats in costs)
+
+
+def _fits(
+    scene: Scene, signature: Signature, since: float, faulty: Bools, starts: list[Region], seed: int
+) -> Iterator[Region]:
+    """The best region in each preferred feature set, and in the sets that FS-RIM picks."""
+    rows = scene.blocks.time > since
+    context = scene.blocks.context[rows]
+    varies = np.fmax.reduce(context, axis=0) > np.fmin.reduce(context, axis=0)
+    usable = {name for name, ok in zip(scene.names, varies, strict=True) if ok} - {"time"}
+    columns = [column for column, name in enumerate(scene.names) if name in usable]
+    if not columns:
+        return
+    names = tuple(scene.names[column] for column in columns)
+    evidence = Evidence(signature.s1[rows, None], signature.s2[rows, None, None])
+    search = Search(context[:, columns], names, evidence, scene.schema.angles, seed)
+
+    yield from (search.fit((name,)).region for name in _COSTS if name in usable - {*PLACE})
+    if has_place := usable.issuperset(PLACE):
+        points = place(np.zeros(2), np.eye(2)).project(scene.blocks.context[faulty], scene.names)
+        points = points[np.isfinite(points).all(axis=1)]
+        starts = [region for region in starts if region.features == PLACE]
+        if len(points) >= 3:
+            center, axes, radii = enclosing_ellipse(points)
+            starts.append(place(center, (axes * (1.01 * radii + 0.01 * radii.max()) ** 2) @ axes.T))
+        yield from starts
+        yield search.fit(PLACE, starts).region
+
+    scale = signature.anomaly(faulty)
+    costs = np.array([_COSTS.get(name, _OTHER_COST) for name in names])
+    for fit in search.fs_rim(penalty=costs @ (scale, 1.0))[:_SEARCHED_SETS]:
+        features = fit.region.features
+        rest = tuple(name for name in features if name not in PLACE)
+        if not has_place or rest == features or features[:2] == PLACE:
+            yield fit.region
+        elif rest:  # x without y is a strip across the whole map, which is no place
+            yield search.fit(PLACE + rest, [fit.region]).region
+
+
+def _tidied(scene: Scene, signature: Signature, best: Explanation) -> Explanation:
+    """The first plainer shape that fits about as well."""
+    region = best.extent.region
+    points = region.project(scene.blocks.context[best.rows], scene.names)
+    for shape in plainer_shapes(region, points):
+        extent = replace(best.extent, region=shape)
+        rows = extent.rows(scene)
+        loss = 0.01 if region.features == PLACE else 0.03
+        if (value := signature.anomaly(rows)) >= (1 - loss) * best.anomaly - 2:
+            return Explanation(extent, rows, value)
+    return best

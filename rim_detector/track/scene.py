@@ -1,0 +1,93 @@
+"""The remembered blocks, with the noise and the tolerance that they are judged by."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from rim_detector.arrays import Floats
+from rim_detector.observations import Schema
+from rim_detector.settings.detect import DetectSettings
+from rim_detector.track.blocks import ANGULAR, LINEAR, Blocks, is_motion
+
+# What a shift may be proportional to: the residual's own prediction, the other axis's, or 1.
+OWN, CROSS, CONSTANT = range(3)
+CLIP = 2.5  # standard deviations that one block can count for
+
+_DRIFT_SDS = 5.0
+_WINDOWS = (2, 8, 24)  # blocks
+_MIN_WINDOWS = 10
+_QUANTILE, _NORMAL_QUANTILE = 0.6, 0.8416  # of |z|
+
+
+def cross_axis(residuals: tuple[str, ...], name: str) -> int | None:
+    """The other prediction that a residual's shift may scale with.
+
+    One bad wheel gives a yaw rate in proportion to the speed, and the reverse.
+    """
+    other = {"vx": "wz", "vy": "vx", "wz": "vx"}.get(name.rsplit("_", 1)[-1])
+    return residuals.index(other) if other in residuals else None
+
+
+class Scene:
+    def __init__(self, blocks: Blocks, schema: Schema, settings: DetectSettings) -> None:
+        self.blocks, self.schema, self.settings = blocks, schema, settings
+        self.names = schema.features
+        self.motion = is_motion(schema)
+
+    @cached_property
+    def terms(self) -> Floats:
+        """(n, k, 3): the rows of H in Δz = Hβ, one set for each residual."""
+        predicted, residuals = self.blocks.predicted, self.schema.residuals
+        terms = np.zeros((*predicted.shape, 3))
+        terms[..., OWN], terms[..., CONSTANT] = predicted, 1.0
+        for axis, name in enumerate(residuals):
+            if (other := cross_axis(residuals, name)) is not None:
+                terms[:, axis, CROSS] = predicted[:, other]
+        return terms
+
+    @cached_property
+    def tolerance(self) -> Floats:
+        """(n, k): the largest mean residual that does not matter, or that drift could cause."""
+        settings, k = self.settings, len(self.schema.residuals)
+        floors = {LINEAR: settings.min_shift_linear, ANGULAR: settings.min_shift_angular}
+        floor = [floors.get(u, settings.min_shift_other) for u in self.schema.units or [""] * k]
+        smallest = np.maximum(settings.min_shift * np.abs(self.blocks.predicted), floor)
+        return np.hypot(smallest, _DRIFT_SDS * np.array(self.schema.drift or [0.0] * k))
+
+    def weight(self, explained: Floats) -> Floats:
+        """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared."""
+        declared = self.blocks.weight
+        standard = (self.blocks.residual - explained) * np.sqrt(declared)
+        measured = (declared > 0).T
+        return declared / np.array(
+            [_long_run_variance(u[m]) for u, m in zip(standard.T, measured, strict=True)]
+        )
+
+    def shape_weight(self, weight: Floats) -> Floats:
+        """Weights for fitting shifts and shapes, where errors that do not matter count as noise."""
+        return weight / (1 + weight * (self.tolerance / 3) ** 2)
+
+
+def _long_run_variance(standard: Floats) -> float:
+    """At least 1. Differences of adjacent windows keep it blind to the shifts being sought."""
+    total, variance = np.concatenate([[0.0], np.cumsum(standard)]), 1.0
+    for size in _WINDOWS:
+        if len(standard) < _MIN_WINDOWS * size:
+            break
+        steps = np.abs(total[2 * size :] - 2 * total[size:-size] + total[: -2 * size])
+        rank = int(_QUANTILE * len(steps))
+        spread = np.partition(steps, rank)[rank] / _NORMAL_QUANTILE
+        variance = max(variance, spread**2 / (2 * size))
+    return variance
+
+
+def standard_error(weight: Floats) -> Floats:
+    """1 / √weight, and 0 for what was not measured."""
+    return np.divide(1, np.sqrt(weight), out=np.zeros_like(weight), where=weight > 0)
+
+
+def band(shift: Floats, margin: Floats) -> tuple[Floats, Floats]:
+    """The residuals from none of a shift to all of it, with a margin on both sides."""
+    return np.minimum(shift, 0) - margin, np.maximum(shift, 0) + margin

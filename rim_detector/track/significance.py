@@ -1,0 +1,51 @@
+"""The test that confirms a RIM. docs/method.md derives it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats
+from rim_detector.track.scene import CLIP, Scene, band, standard_error
+
+_NATS_PER_PARAMETER = 2.5
+_LAGS = 4  # blocks
+
+
+def log_choices(n_features: int, n_available: int, window_ends: int = 0) -> float:
+    """Log of the effective number of regions of this kind that a search could have picked."""
+    parameters = n_features * (n_features + 3) // 2 + window_ends
+    subsets = math.comb(max(n_available, n_features), n_features)
+    return _NATS_PER_PARAMETER * parameters + math.log(subsets)
+
+
+def excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> float:
+    """By how many standard errors the clearest shift in `rows` exceeds the tolerance.
+
+    Residuals that the shifts of `others` could account for are tolerated too.
+    """
+    weight, terms = weight[rows], scene.terms[rows]
+    low, high = band(others[rows], scene.tolerance[rows])
+    reach = CLIP * standard_error(weight)
+    middle, half = (high + low) / 2, (high - low) / 2
+    residual = np.clip(scene.blocks.residual[rows], low - reach, high + reach) - middle
+
+    weighted = terms * weight[..., None]
+    information = (weighted * terms).sum(axis=0) + 1e-300
+    total = (weighted * residual[..., None]).sum(axis=0)
+    allowed = (np.abs(weighted) * half[..., None]).sum(axis=0)
+
+    # The region may be noisier than the rest, as rough ground is: Newey-West variance inside.
+    scores = weighted * (residual[..., None] - terms * total / information)
+    observed = (scores**2).sum(axis=0)
+    for lag in range(1, _LAGS + 1):
+        observed += 2 * (1 - lag / (_LAGS + 1)) * (scores[lag:] * scores[:-lag]).sum(axis=0)
+    return float(np.max((np.abs(total) - allowed) / np.sqrt(np.maximum(information, observed))))
+
+
+def log_p_value(scene: Scene, z: float, choices: float) -> float:
+    """A union bound over regions, residuals, terms and signs. Not capped at 0."""
+    z = max(z, 1.0)
+    log_tail = -z * z / 2 - math.log(z * math.sqrt(2 * math.pi))  # Mills' bound
+    return log_tail + choices + math.log(2 * scene.terms[0].size)
