@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rim_detector.arrays import Floats, Ints, wrap
+from rim_detector.arrays import Bools, Floats, Ints, wrap
 from rim_detector.jit import kernel
+from rim_detector.region import Region
 
 _SAMPLE = 512  # rows that place the bins
 _CHUNK = 512  # rows transposed at a time, to stay in cache
@@ -25,11 +27,31 @@ class Columns(NamedTuple):
     source: Ints
     origin: Floats
     spread: Floats
+    angular: Bools
 
     def select(self, columns: Ints) -> Columns:
         codes = np.ascontiguousarray(self.codes[:, columns])
-        rest = self.source[columns], self.origin[columns], self.spread[columns]
+        rest = (array[columns] for array in (self.source, self.origin, self.spread, self.angular))
         return Columns(self.values[columns], codes, self.bins, *rest)
+
+    def around(self, features: Ints, rows: Bools) -> Ints:
+        """The features' columns; for an angle, the one that is cut farthest from these rows."""
+        chosen = np.array(features, np.int64)
+        for j in np.flatnonzero(self.angular[chosen]):
+            columns = np.flatnonzero(self.source == chosen[j])
+            offsets = self.values[columns][:, rows] * self.spread[columns, None]
+            chosen[j] = columns[np.nansum(offsets**2, axis=1).argmin()]
+        return chosen
+
+    def region(self, used: Ints, ellipsoid: Floats, names: Sequence[str]) -> Region:
+        """FARO's ellipsoid in these columns, in the features' own units and order."""
+        m, order = len(used), np.argsort(self.source[used])
+        axes = np.linalg.inv(ellipsoid[:m, 1 : m + 1]) * self.spread[used, None]
+        center = self.origin[used] - axes @ ellipsoid[:m, 0]
+        used, axes, center = used[order], axes[order], center[order]
+        center = np.where(self.angular[used], wrap(center), center)
+        features = tuple(names[feature] for feature in self.source[used])
+        return Region(features, center, axes @ axes.T, np.zeros(m, int), self.angular[used])
 
 
 def make_columns(context: Floats, angles: list[int]) -> Columns:
@@ -61,8 +83,8 @@ def make_columns(context: Floats, angles: list[int]) -> Columns:
     # A value that fills several bins, such as a zero command, gets a bin of its own.
     edges[:, :-1] -= np.float32(1e-5) * (edges[:, :-1] == edges[:, 1:])
     values, codes = np.empty((len(source), n), np.float32), np.empty((n, len(source)), np.uint8)
-    columns = Columns(values, codes, bins, source, middle + turn, spread)
-    _fill(context, angular, edges, columns)
+    columns = Columns(values, codes, bins, source, middle + turn, spread, angular)
+    _fill(context, edges, columns)
     return columns
 
 
@@ -72,8 +94,8 @@ def _quantiles(ordered: Floats, bins: int) -> Floats:
 
 
 @kernel
-def _fill(context: Floats, angular: Ints, edges: Floats, columns: Columns) -> None:
-    values, codes, bins, source, origins, spreads = columns
+def _fill(context: Floats, edges: Floats, columns: Columns) -> None:
+    values, codes, bins, source, origins, spreads, angular = columns
     count = np.zeros(_CHUNK, np.float32)
     for start in range(0, len(context), _CHUNK):
         rows = context[start : start + _CHUNK]
@@ -90,6 +112,6 @@ def _fill(context: Floats, angular: Ints, edges: Floats, columns: Columns) -> No
                 count[i] = np.float32(0 if out[i] == out[i] else bins)
             for edge in edges[column]:
                 for i in range(len(out)):
-                    count[i] += np.float32(1) if out[i] > edge else np.float32(0)
+                    count[i] += np.float32(out[i] > edge)
             for i in range(len(rows)):
                 row_codes[i, column] = np.int32(count[i])

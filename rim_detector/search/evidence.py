@@ -16,7 +16,7 @@ _SINGULAR = 1e-9
 class Evidence:
     """What each row says about a shift Δz = Hβ: s1 = HᵀΣ⁻¹Δz (n, p) and s2 = HᵀΣ⁻¹H (n, p, p).
 
-    A row of `stats` is s1, then the lower triangle of s2, whose row j starts at column `first[j]`,
+    A column of `stats` is s1, then the lower triangle of s2, whose row j starts at column `first[j]`,
     so a block-diagonal s2 costs only its blocks. Parameters are scaled by `unit` to a mean s2 of 1.
     """
 
@@ -27,9 +27,9 @@ class Evidence:
         self.first = (s2.any(axis=0) | np.eye(p, dtype=bool)).argmax(axis=1)
         row, column = np.nonzero(np.tri(p, dtype=bool) & (np.arange(p) >= self.first[:, None]))
         self._entries = row, column
-        self.stats = np.empty((n, p + len(row)))
-        self.stats[:, :p] = s1 * self.unit
-        self.stats[:, p:] = s2[:, row, column] * (self.unit[row] * self.unit[column])
+        self.stats = np.empty((p + len(row), n))
+        self.stats[:p] = (s1 * self.unit).T
+        self.stats[p:] = (s2[:, row, column] * (self.unit[row] * self.unit[column])).T
 
     def anomaly(self, inside: Bools) -> float:
         """The log-likelihood ratio of the best shift of these rows against none."""
@@ -45,11 +45,11 @@ class Evidence:
         p = len(self.first)
         if p == 1:
             return np.ones((1, 1))
-        s1, s2 = self.stats[:, :p], np.zeros((p, p))
-        s2[self._entries] = self.stats[:, p:].mean(axis=0)
+        s1, s2 = self.stats[:p], np.zeros((p, p))
+        s2[self._entries] = self.stats[p:].mean(axis=1)
         values, vectors = np.linalg.eigh(s2)
         white = vectors / np.sqrt(np.maximum(values, _SINGULAR))
-        axes = np.linalg.eigh(white.T @ (s1.T @ s1) @ white)[1]
+        axes = np.linalg.eigh(white.T @ (s1 @ s1.T) @ white)[1]
         return np.ascontiguousarray((white @ axes).T[::-1])
 
     def _fit(self, inside: Bools) -> tuple[float, Floats]:
@@ -92,12 +92,12 @@ def anomaly_between(sums: Floats, start: int, end: int, first: Ints, work: Float
 def fit_shift(stats: Floats, first: Ints, inside: Bools, shift: Floats) -> float:
     """The anomaly of the rows inside. Writes their shift."""
     p = len(first)
-    sums, work = np.zeros((2, stats.shape[1])), np.zeros((p + 2, p))
-    for column in range(stats.shape[1]):
+    sums, work = np.zeros((2, len(stats))), np.zeros((p + 2, p))
+    for stat in range(len(stats)):
         total = 0.0
-        for i in range(len(stats)):
-            total += stats[i, column] * inside[i]
-        sums[1, column] = total
+        for i in range(len(inside)):
+            total += stats[stat, i] * inside[i]
+        sums[1, stat] = total
     anomaly = anomaly_between(sums, np.int64(0), np.int64(1), first, work)
     for j in range(p - 1, -1, -1):
         shift[j] = work[p + 1, j] * work[p, j]
@@ -112,8 +112,8 @@ def project(stats: Floats, first: Ints, shift: Floats, scalar: Floats) -> None:
 
     The hot loops see only these two numbers, so their cost does not grow with the parameters.
     """
-    n, p = len(stats), len(first)
-    weight = np.zeros(stats.shape[1])
+    n, p = stats.shape[1], len(first)
+    weight = np.zeros(len(stats))
     largest, at = 1e-300, p
     for j in range(p):
         largest = max(largest, abs(shift[j]))
@@ -124,14 +124,14 @@ def project(stats: Floats, first: Ints, shift: Floats, scalar: Floats) -> None:
             at += 1
     for i in range(n):
         scalar[0, i] = scalar[1, i] = 0
-    for column in range(len(weight)):
-        target, factor = scalar[0 if column < p else 1], weight[column]
+    for stat in range(len(stats)):
+        target, factor = scalar[0 if stat < p else 1], weight[stat]
         for i in range(n):
-            target[i] += stats[i, column] * factor
+            target[i] += np.float32(stats[stat, i] * factor)
     total = 1e-30
     for i in range(n):
         total += scalar[1, i]
-    scale = np.sqrt(n / total)
+    scale = np.float32(np.sqrt(n / total))
     for i in range(n):
         scalar[0, i] *= scale
-        scalar[1, i] = max(scalar[1, i] * scale * scale, 0.0)
+        scalar[1, i] = abs(scalar[1, i] * scale) * scale

@@ -56,9 +56,11 @@ def faro(
 
     best = _cross_entropy(terms, m, scalar, rounds, noise)
     weights, v = np.zeros((1, len(terms)), np.float32), np.zeros(m)
-    _expand(best, 0, m, weights, v)
+    _expand(best, np.int64(0), m, weights, v)
     level = np.zeros(n, np.float32)
-    _levels(terms, weights, 0, 0, level)
+    for t in range(size):
+        for i in range(n):
+            level[i] += weights[0, t] * terms[t, i]
     for i in range(n):
         inside[i] = level[i] < 1
     radius = 1.0
@@ -188,33 +190,31 @@ def _expand(samples: Floats, c: int, m: int, weights: Floats, v: Floats) -> floa
 
 
 @kernel
-def _levels(terms: Floats, weights: Floats, c: int, start: int, level: Floats) -> None:
-    """Write |Lz|² + l·z of sample c for the rows from `start` on."""
-    count = min(len(level), terms.shape[1] - start)
-    for t in range(0, len(terms), _GROUP):
-        w0, w1, w2 = weights[c, t], weights[c, t + 1], weights[c, t + 2]
-        w3, w4 = weights[c, t + 3], weights[c, t + 4]
-        for i in range(count):
-            row = np.uint64(start + i)  # unsigned indices need no wrap-around, so they vectorise
-            total = w0 * terms[t, row] + w1 * terms[t + 1, row] + w2 * terms[t + 2, row]
-            total += w3 * terms[t + 3, row] + w4 * terms[t + 4, row]
-            level[i] = level[i] + total if t else total
-
-
-@kernel
 def _sum_inside(
     terms: Floats, weights: Floats, scalar: Floats, level: Floats, sums: Floats
 ) -> None:
-    n, zero = terms.shape[1], np.float32(0)
+    """Write each sample's s1 and s2 over the rows where its weighted monomials sum to under 1."""
+    n = terms.shape[1]
     for c in range(len(weights)):
         sums[c, 0] = sums[c, 1] = 0.0
     for start in range(0, n, _CHUNK):
+        count = min(_CHUNK, n - start)
         for c in range(len(weights)):
-            _levels(terms, weights, c, start, level)
-            s1 = s2 = zero
-            for i in range(min(_CHUNK, n - start)):
-                row_s1, row_s2 = scalar[0, np.uint64(start + i)], scalar[1, np.uint64(start + i)]
-                s1 += row_s1 if level[i] < np.float32(1) else zero
-                s2 += row_s2 if level[i] < np.float32(1) else zero
-            sums[c, 0] += s1
-            sums[c, 1] += s2
+            for t in range(0, len(terms), _GROUP):
+                w0, w1, w2 = weights[c, t], weights[c, t + 1], weights[c, t + 2]
+                w3, w4 = weights[c, t + 3], weights[c, t + 4]
+                s1 = s2 = np.float32(0)
+                last = t + _GROUP == len(terms)
+                for i in range(count):
+                    row = np.uint64(start + i)  # unsigned: no wrap-around, so it vectorises
+                    total = w0 * terms[t, row] + w1 * terms[t + 1, row] + w2 * terms[t + 2, row]
+                    total += w3 * terms[t + 3, row] + w4 * terms[t + 4, row] + level[i]
+                    if last:
+                        s1 += scalar[0, row] * np.float32(total < np.float32(1))
+                        s2 += scalar[1, row] * np.float32(total < np.float32(1))
+                    else:
+                        level[i] = total
+                sums[c, 0] += s1
+                sums[c, 1] += s2
+            for i in range(count if len(terms) > _GROUP else 0):
+                level[i] = 0

@@ -49,13 +49,7 @@ def conditional_range(sums: Floats, out: Floats) -> None:
         for low in range(high):
             for f in range(len(out)):
                 value = merit(s1[high, f] - s1[low, f], s2[high, f] - s2[low, f])
-                out[f] = value if value > out[f] else out[f]
-
-
-@kernel
-def range_merit(sums: Floats, f: int, low: int, high: int) -> float:
-    """H2, given the feature's own best range: the merit of the histogram's rows in it."""
-    return merit(sums[0, high, f] - sums[0, low, f], sums[1, high, f] - sums[1, low, f])
+                out[f] = np.maximum(value, out[f])  # max() becomes a slow masked store
 
 
 @kernel
@@ -64,7 +58,26 @@ def best_range(sums: Floats, f: int) -> tuple[int, int]:
     best, best_low, best_high = -1.0, 0, 1
     for high in range(1, sums.shape[1] - 1):
         for low in range(high):
-            value = range_merit(sums, f, low, high)
+            value = merit(sums[0, high, f] - sums[0, low, f], sums[1, high, f] - sums[1, low, f])
             if value > best:
                 best, best_low, best_high = value, low, high
     return best_low, best_high
+
+
+@kernel
+def rate_edges(heuristic: int, sums: Floats, single: Floats, out: Floats) -> float:
+    """Write a heuristic for adding each feature to the histogram's region; return its own merit.
+
+    `single[f]` is feature f's best range over all rows, and the merit of that.
+    """
+    own = merit(sums[0, -1, 0], sums[1, -1, 0])
+    if heuristic == 3:
+        conditional_range(sums, out)
+        return own
+    for f in range(len(out)):
+        if heuristic == 1:  # anomaly sum
+            out[f] = own + single[f, 2]
+        else:  # region intersection
+            low, high = int(single[f, 0]), int(single[f, 1])
+            out[f] = merit(sums[0, high, f] - sums[0, low, f], sums[1, high, f] - sums[1, low, f])
+    return own

@@ -41,13 +41,13 @@ def best_interval(
 
 @kernel
 def _running_sums(stats: Floats, order: Ints, cuts: Ints) -> Floats:
-    sums = np.zeros((len(cuts), stats.shape[1]))
+    sums = np.zeros((len(cuts), len(stats)))
     for cut in range(1, len(cuts)):
-        for column in range(stats.shape[1]):
-            total = sums[cut - 1, column]
+        for stat in range(len(stats)):
+            total = sums[cut - 1, stat]
             for i in range(cuts[cut - 1], cuts[cut]):
-                total += stats[order[i], column]
-            sums[cut, column] = total
+                total += stats[stat, order[i]]
+            sums[cut, stat] = total
     return sums
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,11 +11,11 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats, Ints, wrap
 from rim_detector.errors import RimError
 from rim_detector.region import Region
-from rim_detector.search.columns import Columns, make_columns
+from rim_detector.search.columns import make_columns
 from rim_detector.search.evidence import Evidence, project
 from rim_detector.search.faro import NOISE, faro
 from rim_detector.search.interval import best_interval
-from rim_detector.search.tree import MAX_DIMENSIONS, SLABS, Problem, Tree, add_parents, expand
+from rim_detector.search.tree import MAX_DIMENSIONS, Budget, Problem, Tree, grow
 
 _OPEN_MARGIN = 2.0  # nats that a range's second end must earn
 _POLISHED = 3  # feature sets whose region is worked on again at the end
@@ -49,12 +48,17 @@ class Search:
         self.evidence = evidence
         self._index = {name: column for column, name in enumerate(names)}
         self._angular = np.array([name in angles for name in names], bool)
-        self._columns = make_columns(self.context, np.flatnonzero(self._angular).tolist())
-        values = self._columns.values[: len(names)]
+        self.columns = make_columns(self.context, np.flatnonzero(self._angular).tolist())
+        values = self.columns.values[: len(names)]
         self._varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
         self._noise = np.tile(np.random.default_rng(seed).standard_normal(NOISE), 2)
         # What a feature must add: the cost of picking it among the others, and of its bounds.
         self.penalty = float(np.log(max(self._varies.sum(), 1)) + 2.0)
+        # Work is counted, not timed, so that results repeat. Small tables get more for their size.
+        cells = max(self.columns.codes.size, 1)
+        self.budget = Budget(
+            int(np.clip(30_000 // len(context), 12, 48)), max(2_000_000 // cells, 2)
+        )
 
     def with_evidence(self, evidence: Evidence) -> Search:
         """A search of other residuals that shares the prepared context."""
@@ -77,12 +81,16 @@ class Search:
         long. `starts` are earlier results. An infinite `penalty` leaves a feature out. `screened`
         features are also tried in pairs with all others, whatever they show alone.
         """
-        cost = self._costs(penalty)
+        cost = self.costs(penalty)
         known = [self.measure(r) for r in starts if set(r.features) <= set(self.names)]
         known = [fit for fit in known if self._net(fit, cost) > -np.inf]
-        tree = self.grow(nodes, seconds, known, cost, heuristic, screened)
-        everywhere = self.measure(Region.everywhere())
-        fits = [everywhere, *known, *self._fits(tree, self._columns)]
+        given = {"nodes": nodes, "seconds": seconds, "screened": screened}
+        budget = self.budget._replace(**{k: v for k, v in given.items() if v is not None})
+        tree = self.grow(budget, cost, known, heuristic)
+        fits = [self.measure(Region.everywhere()), *known]
+        for node in self.leaders(tree).values():
+            used = tree.columns[node, : tree.size[node]]
+            fits.append(self.measure(self.columns.region(used, tree.ellipsoid[node], self.names)))
         fits = self._best_per_set(fits, cost)
         if seconds is None:
             seeds = [*fits[:_POLISHED], *(fit for fit in known if fit not in fits[:_POLISHED])]
@@ -97,12 +105,10 @@ class Search:
         if len(features) < 2:
             return self.improve(features, np.ones(len(self.context), bool))
         known = [self.measure(region) for region in starts]
-        columns = self._columns.select(np.isin(self._columns.source, self._sources(features)))
-        free = np.zeros(len(columns.source))
-        tree = self._grow(columns, free, 4 * len(features), None, [], 3, len(free), visits=6)
-        full = np.flatnonzero((tree.size == len(features)) & (tree.score > -np.inf))
-        seeds = [tree.inside[node] for node in full[np.argsort(-tree.score[full])[:2]]]
-        seeds = seeds or [tree.inside[tree.score.argmax()]]
+        budget = Budget(nodes=3 * len(features), screened=len(features))
+        tree = self._only(features).grow(budget, np.zeros(len(self.names)))
+        # The best node in all the features, or in as many as the search saw a use for.
+        seeds = [tree.inside[np.lexsort((tree.score, tree.size * (tree.score > -np.inf)))[-1]]]
         fits = [fit for fit in known if fit.region.features == features]
         fits += [self.improve(features, seed) for seed in seeds + [fit.inside for fit in known]]
         return max([*fits, self._from_newest(features)], key=lambda fit: fit.anomaly)
@@ -117,77 +123,54 @@ class Search:
             return self.measure(Region.everywhere())
         if len(features) == 1:
             return self._interval(features[0])
-        columns = np.array([self._column_around(f, seed) for f in self._sources(features)])
+        columns = self._around(features, seed)
         evidence, inside, m = self.evidence, seed.copy(), len(features)
         scalar, ellipsoid = np.empty((2, len(seed)), np.float32), np.zeros((m, m + 1))
         best = None
         for attempt in range(4):  # each starts from the rows, and the shift, of the last
             project(evidence.stats, evidence.first, evidence.shift(inside) / evidence.unit, scalar)
             noise = self._noise[attempt * 997 :]
-            faro(self._columns.values, columns, scalar, inside, rounds, noise, ellipsoid)
+            faro(self.columns.values, columns, scalar, inside, rounds, noise, ellipsoid)
             anomaly, before = evidence.anomaly(inside), best[0] if best else -np.inf
             if anomaly > before:
-                best = anomaly, self._region(self._columns, columns, ellipsoid)
+                best = anomaly, self.columns.region(columns, ellipsoid, self.names)
             if anomaly < 1.01 * before:
                 break
         assert best is not None
-        return self.measure(best[1])
+        return self.measure(_in_order(best[1], features))
 
     def grow(
-        self,
-        nodes: int | None = None,
-        seconds: float | None = None,
-        starts: Sequence[Fit] = (),
-        penalty: Floats | float | None = None,
-        heuristic: int = 3,
-        screened: int | None = None,
+        self, budget: Budget, cost: Floats, starts: Sequence[Fit] = (), heuristic: int = 3
     ) -> Tree:
-        """The search tree of `fs_rim`. Default budgets depend on the table's size alone."""
-        d, n = self._columns.values.shape
-        if nodes is None:
-            nodes = int(np.clip(30_000 // n, 12, 48))
-        if screened is None:
-            screened = max(2_000_000 // (n * max(d, 1)), 2)
-        cost = self._costs(penalty)[self._columns.source]
-        deadline = None if seconds is None else time.perf_counter() + seconds
-        visits = 2 if d > 6 else 6
-        return self._grow(self._columns, cost, nodes, deadline, starts, heuristic, screened, visits)
-
-    def _grow(self, columns, cost, nodes, deadline, starts, heuristic, screened, visits) -> Tree:  # type: ignore
-        evidence = self.evidence
+        """The search tree of `fs_rim`, built without holding the GIL."""
+        columns, evidence = self.columns, self.evidence
+        visits = 2 if len(self.names) > 6 else 6
+        stats, first = evidence.stats, evidence.first
         problem = Problem(
-            columns, evidence.stats, evidence.first, cost, self._noise, heuristic, visits
+            columns, stats, first, cost[columns.source], self._noise, heuristic, visits
         )
-        roots, screened = len(evidence.directions), min(screened, int(np.isfinite(cost).sum()))
-        tree = Tree.empty(roots + SLABS * screened + len(starts) + nodes, columns, evidence)
-        if not np.isfinite(cost).any():
-            return tree
-        tree.inside[:roots], tree.shift[:roots] = True, evidence.directions
-        add_parents(problem, tree, roots)
+        seeds = [(self._around(fit.region.features, fit.inside), fit.inside) for fit in starts]
+        return grow(problem, evidence.directions, seeds, budget)
 
-        pivots = np.argsort(-tree.edges[:roots].max(axis=0), kind="stable")[:screened]
-        slabs = slice(roots, roots + SLABS * screened)
-        eighth = columns.codes[:, pivots].T // np.uint8(columns.bins // 8)
-        offset = eighth[:, None] - np.arange(SLABS, dtype=np.uint8)[:, None]
-        tree.inside[slabs] = (offset < 2).reshape(-1, len(self.context))
-        tree.size[slabs], tree.columns[slabs, 0] = 1, np.repeat(pivots, SLABS)
-        tree.shift[slabs] = evidence.directions[0]
-        for node, fit in enumerate(starts, slabs.stop):
-            used = [self._column_around(f, fit.inside) for f in self._sources(fit.region.features)]
-            tree.size[node], tree.columns[node, : len(used)] = len(used), used
-            tree.inside[node] = fit.inside
-            tree.shift[node] = evidence.shift(fit.inside) / evidence.unit
-        add_parents(problem, tree, SLABS * screened + len(starts))
+    def leaders(self, tree: Tree) -> dict[tuple[str, ...], int]:
+        """The best node of each feature set, by falling score."""
+        best: dict[tuple[str, ...], int] = {}
+        for node in np.argsort(-tree.score)[: np.count_nonzero(tree.score > -np.inf)]:
+            source = self.columns.source[tree.columns[node, : tree.size[node]]]
+            best.setdefault(tuple(self.names[f] for f in sorted(source)), node)
+        return best
 
-        if deadline is None:
-            expand(problem, tree, nodes)
-        else:
-            for _ in range(nodes):
-                if time.perf_counter() > deadline or not expand(problem, tree, 1):
-                    break
-        return tree
+    def _around(self, features: Sequence[str], rows: Bools) -> Ints:
+        return self.columns.around(self._sources(features), rows)
 
-    def _costs(self, penalty: Floats | float | None) -> Floats:
+    def _only(self, features: Sequence[str]) -> Search:
+        """A search of these features alone."""
+        other, kept = copy.copy(self), np.isin(self.columns.source, self._sources(features))
+        other.columns = self.columns.select(kept)
+        return other
+
+    def costs(self, penalty: Floats | float | None = None) -> Floats:
+        """Each feature's penalty; infinite for those that never vary."""
         return np.where(self._varies, self.penalty if penalty is None else penalty, np.inf)
 
     def _sources(self, features: Sequence[str]) -> list[int]:
@@ -202,38 +185,8 @@ class Search:
             best.setdefault(frozenset(fit.region.features), fit)
         return list(best.values())
 
-    def _fits(self, tree: Tree, columns: Columns) -> list[Fit]:
-        best: dict[frozenset[int], Fit] = {}
-        for node in np.argsort(-tree.score)[: np.count_nonzero(tree.score > -np.inf)]:
-            used = tree.columns[node, : tree.size[node]]
-            if (key := frozenset(columns.source[used].tolist())) not in best:
-                region = self._region(columns, used, tree.ellipsoid[node], ordered=True)
-                best[key] = self.measure(region)
-        return list(best.values())
-
-    def _region(
-        self, columns: Columns, used: Ints, ellipsoid: Floats, ordered: bool = False
-    ) -> Region:
-        m = len(used)
-        axes = np.linalg.inv(ellipsoid[:m, 1 : m + 1]) * columns.spread[used, None]
-        center = columns.origin[used] - axes @ ellipsoid[:m, 0]
-        order = np.argsort(columns.source[used]) if ordered else np.arange(m)
-        source, axes, center = columns.source[used][order], axes[order], center[order]
-        angular = self._angular[source]
-        center = np.where(angular, wrap(center), center)
-        names = tuple(self.names[f] for f in source)
-        return Region(names, center, axes @ axes.T, np.zeros(m, int), angular)
-
-    def _column_around(self, feature: int, rows: Bools) -> int:
-        """A feature's column; for an angle, the one that is cut farthest from these rows."""
-        if not self._angular[feature]:
-            return feature
-        columns = np.flatnonzero(self._columns.source == feature)
-        offsets = self._columns.values[columns][:, rows] * self._columns.spread[columns, None]
-        return int(columns[np.nansum(offsets**2, axis=1).argmin()])
-
     def _from_newest(self, features: tuple[str, ...]) -> Fit:
-        points = self._columns.values[self._sources(features)]
+        points = self.columns.values[self._sources(features)]
         distance = ((points - points[:, -1:]) ** 2).sum(axis=0)
         seed = np.zeros(len(distance), bool)
         seed[np.argpartition(distance, min(_NEWEST, len(seed) - 1))[:_NEWEST]] = True
@@ -244,8 +197,8 @@ class Search:
         values, angular = self.context[:, feature], self._angular[feature]
         values = np.where(np.isfinite(values), values, np.nan)
         fits = []
-        for column in np.flatnonzero(self._columns.source == feature):
-            origin, spread = self._columns.origin[column], self._columns.spread[column]
+        for column in np.flatnonzero(self.columns.source == feature):
+            origin, spread = self.columns.origin[column], self.columns.spread[column]
             offsets = wrap(values - origin) if angular else values - origin
             low, high = best_interval(offsets, self.evidence, -np.inf if angular else _OPEN_MARGIN)
             side = 0 if angular else int(high == np.inf) - int(low == -np.inf)
@@ -257,3 +210,9 @@ class Search:
             arrays = [center], [[shape]], [side], [angular]
             fits.append(self.measure(Region((name,), *map(np.array, arrays))))
         return max(fits, key=lambda fit: fit.anomaly)
+
+
+def _in_order(region: Region, features: tuple[str, ...]) -> Region:
+    order = [region.features.index(name) for name in features]
+    shape, side = region.shape[np.ix_(order, order)], region.open_side[order]
+    return Region(features, region.center[order], shape, side, region.angular[order])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,20 +11,33 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.jit import kernel
 from rim_detector.search.columns import Columns
-from rim_detector.search.evidence import Evidence, fit_shift, project
+from rim_detector.search.evidence import fit_shift, project
 from rim_detector.search.faro import NOISE, faro
 from rim_detector.search.heuristics import (
     best_range,
-    conditional_range,
+    PRIOR_ROWS,
     histogram,
-    merit,
-    range_merit,
+    rate_edges,
 )
 
 MAX_DIMENSIONS = 4
-SLABS = 7  # per screened feature: quarters of its rows, overlapping by half
+LEAST_GAIN = 0.02  # share of the anomaly that a feature must add, beyond its penalty
+_SLABS = 7  # per screened feature: quarters of its rows, overlapping by half
 _ROUNDS = 6
 _PROMISE = 0.4  # an edge must expect to gain this share of its feature's penalty
+_HOPELESS, _SLACK = (
+    0.3,
+    20.0,
+)  # nor may it fall short of this share of the best score, by so many nats
+
+
+Start = tuple[Ints, Bools]  # an earlier result's columns and rows
+
+
+class Budget(NamedTuple):
+    nodes: int
+    screened: int  # features whose slabs are tried against every other feature
+    seconds: float = np.inf
 
 
 class Problem(NamedTuple):
@@ -50,14 +65,14 @@ class Tree(NamedTuple):
     single: Floats  # (d, 3) each column's own best range of bins and its merit, for H1 and H2
 
     @staticmethod
-    def empty(nodes: int, columns: Columns, evidence: Evidence) -> Tree:
-        d, n = columns.values.shape
+    def empty(nodes: int, problem: Problem) -> Tree:
+        d, n = problem.columns.values.shape
         return Tree(
             count=np.zeros(1, np.int64),
             size=np.zeros(nodes, np.int64),
             columns=np.zeros((nodes, MAX_DIMENSIONS), np.int64),
             inside=np.zeros((nodes, n), bool),
-            shift=np.zeros((nodes, len(evidence.first))),
+            shift=np.zeros((nodes, len(problem.first))),
             ellipsoid=np.zeros((nodes, MAX_DIMENSIONS, MAX_DIMENSIONS + 1)),
             score=np.full(nodes, -np.inf),
             edges=np.zeros((nodes, d), np.float32),
@@ -66,54 +81,86 @@ class Tree(NamedTuple):
         )
 
 
+def grow(problem: Problem, directions: Floats, starts: Sequence[Start], budget: Budget) -> Tree:
+    """Search from the empty set, from earlier results, and from slabs of single features."""
+    deadline = time.perf_counter() + budget.seconds
+    columns, usable = problem.columns, int(np.isfinite(problem.penalty).sum())
+    roots, screened = len(directions), min(budget.screened, usable)
+    slabs = slice(roots, roots + _SLABS * screened)
+    tree = Tree.empty(slabs.stop + len(starts) + budget.nodes, problem)
+    if not usable:
+        return tree
+    tree.inside[:roots], tree.shift[:roots] = True, directions
+    _add_parents(problem, tree, roots)
+
+    # A region may show in no single feature. H3 within slabs looks at pairs on a coarse grid.
+    pivots = np.argsort(-tree.edges[:roots].max(axis=0), kind="stable")[:screened]
+    eighth = columns.codes[:, pivots].T // np.uint8(columns.bins // 8)
+    offset = eighth[:, None] - np.arange(_SLABS, dtype=np.uint8)[:, None]  # wraps if negative
+    tree.inside[slabs] = (offset < 2).reshape(-1, tree.inside.shape[1])
+    tree.size[slabs], tree.columns[slabs, 0] = 1, np.repeat(pivots, _SLABS)
+    tree.shift[slabs] = directions[0]
+    for node, (used, inside) in enumerate(starts, slabs.stop):
+        tree.size[node], tree.columns[node, : len(used)] = len(used), used
+        tree.inside[node] = inside
+        fit_shift(problem.stats, problem.first, inside, tree.shift[node])
+    _add_parents(problem, tree, _SLABS * screened + len(starts))
+
+    step = budget.nodes if deadline == np.inf else 1
+    for _ in range(0, budget.nodes, max(step, 1)):
+        if time.perf_counter() > deadline or not _expand(problem, tree, step):
+            break
+    return tree
+
+
 @kernel
-def add_parents(problem: Problem, tree: Tree, count: int) -> None:
+def _add_parents(problem: Problem, tree: Tree, count: int) -> None:
     """Put the edges of the next nodes, whose columns, rows and shift are set, on the boundary."""
     d, n = problem.columns.values.shape
+    source, penalty, shift = problem.columns.source, problem.penalty, tree.shift
     scalar = np.zeros((2, n), np.float32)
     sums = np.zeros((2, problem.columns.bins + 2, d), np.float32)
     for node in range(tree.count[0], tree.count[0] + count):
-        if node == tree.count[0] or len(problem.first) > 1:
-            project(problem.stats, problem.first, tree.shift[node], scalar)
+        size, edges, paid = tree.size[node], tree.edges[node], 0.0
+        changed = node == tree.count[0]
+        for j in range(shift.shape[1]):
+            changed |= shift[node, j] != shift[node - 1, j]
+        if changed:
+            project(problem.stats, problem.first, shift[node], scalar)
         histogram(problem.columns.codes, scalar, tree.inside[node], sums)
-        edges, paid = tree.edges[node], _paid(problem, tree, node)
-        own = range_merit(sums, tree.columns[node, 0], np.int64(0), problem.columns.bins + 1)
-        if problem.heuristic == 3 or tree.size[node] == 0:
-            conditional_range(sums, edges)
-        for f in range(d):
-            if problem.heuristic == 3:
-                if tree.size[node] > 1 and edges[f] < own + _PROMISE * problem.penalty[f]:
-                    edges[f] = -np.inf
-            elif tree.size[node] == 0:
-                if edges[f] >= tree.single[f, 2]:
-                    tree.single[f, 0], tree.single[f, 1] = best_range(sums, f)
-                    tree.single[f, 2] = edges[f]
-            elif problem.heuristic == 2:
-                edges[f] = range_merit(sums, f, int(tree.single[f, 0]), int(tree.single[f, 1]))
-            else:
-                edges[f] = own + tree.single[f, 2]
-            edges[f] -= paid + problem.penalty[f]
-        for j in range(tree.size[node]):
-            used = problem.columns.source[tree.columns[node, j]]
+        heuristic = problem.heuristic if size else 3
+        own = rate_edges(heuristic, sums, tree.single, edges)
+        for f in range(d if heuristic != problem.heuristic else 0):
+            if edges[f] >= tree.single[f, 2]:
+                tree.single[f, 0], tree.single[f, 1] = best_range(sums, f)
+                tree.single[f, 2] = edges[f]
+
+        for j in range(size):
+            column = tree.columns[node, j]
+            paid += penalty[column]
             for f in range(d):
-                if problem.columns.source[f] == used or tree.size[node] == MAX_DIMENSIONS:
+                if source[f] == source[column] or size == MAX_DIMENSIONS:
                     edges[f] = -np.inf
+        least = own * (1 + LEAST_GAIN) if size and heuristic == 3 else -np.inf
+        for f in range(d):
+            promising = edges[f] >= least + _PROMISE * penalty[f]
+            edges[f] = edges[f] - paid - penalty[f] if promising else -np.inf
         tree.best_edge[node] = _argmax(edges)
     tree.count[0] += count
 
 
 @kernel
-def expand(problem: Problem, tree: Tree, nodes: int) -> int:
-    """Follow the best edges of the boundary, and return how many there were, up to `nodes`."""
+def _expand(problem: Problem, tree: Tree, nodes: int) -> bool:
+    """Follow the best edges of the boundary. False if it ran out of them."""
     columns = problem.columns
-    n = len(problem.stats)
+    n = problem.stats.shape[1]
     scalar, codes = np.zeros((2, n), np.float32), np.zeros((n, 1), np.uint8)
     sums = np.zeros((2, columns.bins + 2, 1), np.float32)
-    for done in range(nodes):
+    for _ in range(nodes):
         node = tree.count[0]
         parent = _take_edge(problem, tree, node)
         if parent < 0:
-            return done
+            return False
 
         # The seed is H3's cylinder: the parent's rows in the best range of the new column.
         f, inside = tree.columns[node, tree.size[parent]], tree.inside[node]
@@ -134,17 +181,21 @@ def expand(problem: Problem, tree: Tree, nodes: int) -> int:
         rows = 0.0
         for i in range(n):
             rows += scalar[1, i] * inside[i]
-        shrunk = merit(np.float32(np.sqrt(2 * anomaly * rows)), np.float32(rows))
-        tree.score[node] = shrunk - _paid(problem, tree, node)
-        add_parents(problem, tree, np.int64(1))
-    return nodes
+        tree.score[node] = anomaly * rows / (rows + PRIOR_ROWS)
+        for column in features:
+            tree.score[node] -= problem.penalty[column]
+        _add_parents(problem, tree, np.int64(1))
+    return True
 
 
 @kernel
 def _take_edge(problem: Problem, tree: Tree, node: int) -> int:
     """Give `node` the columns of the best edge left, and return its parent, or -1."""
+    top = 0.0
+    for other in range(node):
+        top = max(top, tree.score[other])
     while True:
-        parent, best = -1, -np.inf
+        parent, best = -1, (_HOPELESS * top - _SLACK if problem.heuristic == 3 else -np.inf)
         for other in range(node):
             if tree.edges[other, tree.best_edge[other]] > best:
                 parent, best = other, tree.edges[other, tree.best_edge[other]]
@@ -167,14 +218,6 @@ def _take_edge(problem: Problem, tree: Tree, node: int) -> int:
                 visits += shared == size + 1
         if visits < (problem.visits if size else 1):
             return parent
-
-
-@kernel
-def _paid(problem: Problem, tree: Tree, node: int) -> float:
-    total = 0.0
-    for j in range(tree.size[node]):
-        total += problem.penalty[tree.columns[node, j]]
-    return total
 
 
 @kernel
