@@ -7,9 +7,36 @@ from rim_detector.settings.declare import setting
 
 @dataclass(frozen=True)
 class TopicSettings:
-    command: str = setting("", "Velocity commands. Empty: pick by type and convention.")
+    """One topic per role. Empty picks by type and convention, and `none` reads nothing."""
+
+    command: str = setting("", "Velocity commands, at the last stage before the base.")
+    odometry: str = setting("", "Odometry, best straight from the wheels.")
+    tf: str = setting("", "Transforms, for the pose in the map.")
+    pose: str = setting("", "Localisation pose. When set, it is used instead of map→odom.")
+    map: str = setting("", "Occupancy grid, which tells one map from another.")
+    scan: str = setting("", "Laser scan.")
+    depth: str = setting("", "Depth image or point cloud.")
+    battery: str = setting("", "Battery state.")
+    path: str = setting("", "Planned path.")
+    joints: str = setting("", "Joint states, for the wheel encoders.")
+    imu: str = setting("", "IMU, for the gyro.")
+    pause: str = setting("", "True while the base ignores commands: an e-stop, or docking.")
 
 
 @dataclass(frozen=True)
 class ObserveSettings:
     rays: int = setting(85, "Laser ranges in the context, at even bearings.", range=(0, 720))
+    extras: tuple[str, ...] = setting((), "More context features, each as `name=topic:field`.")
+    pause_field: str = setting("data", "The field of the pause topic that is true or nonzero.")
+    wheels: tuple[str, ...] = setting((), "Wheel joints. Empty: those named like drive wheels.")
+    wheelbase: float = setting(0.33, "Turns Ackermann steering into yaw rate.", "m", (0.01, 20))
+    command_hold: float = setting(
+        1.0,
+        "A command is trusted this long, or for four usual intervals if that is longer.",
+        "s",
+        (0.1, 3600),
+    )
+    calibration_duration: float = setting(
+        120.0, "Motion that live calibration learns from.", "s", (30, 1800)
+    )
+    map_name: str = setting("", "Names the map in saved state. Empty: named after its content.")

@@ -1,0 +1,99 @@
+"""Collects motion to calibrate on."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from concurrent.futures import Executor, Future
+
+import numpy as np
+
+from rim_detector.errors import RimError
+from rim_detector.model.calibration import calibrate
+from rim_detector.model.motion import MotionLog
+from rim_detector.model.nominal import NominalModel
+from rim_detector.observe.aligner import Cause, Rows
+
+MAX_ROWS = 400_000
+_TAIL = 3.0  # s kept after each motion, to show how the robot stops
+
+
+class MotionRecord:
+    """The first `duration` seconds of motion, with long rests cut out."""
+
+    def __init__(self, duration: float) -> None:
+        self.seconds = 0.0
+        self.full_at = math.inf
+        self._duration = duration
+        self._logs: deque[MotionLog] = deque()
+        self._rows = 0
+        self._moved_at = -math.inf
+
+    def add(self, rows: Rows) -> None:
+        log = rows.log
+        active = rows.moving & (rows.cause <= Cause.SETTLING)
+        moved_at = np.maximum.accumulate(np.where(active, log.time, self._moved_at))
+        self._moved_at = moved_at[-1]
+        if (keep := log.time < moved_at + _TAIL).any():
+            self._logs.append(_select(log, keep))
+            self._rows += keep.sum()
+        while self._rows > MAX_ROWS:
+            self._rows -= len(self._logs.popleft().time)
+
+        seconds = self.seconds + np.cumsum(rows.seconds * (active & log.usable))
+        self.seconds = seconds[-1]
+        full = seconds > self._duration - 1e-6
+        self.full_at = min(self.full_at, log.time[full].min(initial=math.inf))
+
+    def log(self, until: float) -> MotionLog:
+        empty = np.empty(0), np.empty((0, 3))
+        logs = [MotionLog(*empty, *empty, np.empty(0, bool)), *self._logs]
+        names = ("command_time", "command", "time", "twist", "usable")
+        arrays = {name: np.concatenate([getattr(log, name) for log in logs]) for name in names}
+        channels = {
+            name: np.concatenate([log.channels.get(name, log.time * np.nan) for log in logs])
+            for name in sorted({name for log in logs for name in log.channels})
+        }
+        whole = MotionLog(**arrays, channels=channels)
+        return _select(whole, whole.time <= until)
+
+
+def _select(log: MotionLog, keep: np.ndarray) -> MotionLog:
+    """These rows, the commands that came just before each, and the channels that have values."""
+    sent = np.append(keep, False)[np.searchsorted(log.time, log.command_time)]
+    channels = {name: values[keep] for name, values in log.channels.items()}
+    return MotionLog(
+        log.command_time[sent],
+        log.command[sent],
+        log.time[keep],
+        log.twist[keep],
+        log.usable[keep],
+        {name: values for name, values in channels.items() if not np.isnan(values).all()},
+    )
+
+
+class Calibrator:
+    """Fits a model once there is enough motion: on `executor`, or else at once."""
+
+    def __init__(self, duration: float, executor: Executor | None) -> None:
+        self.record = MotionRecord(duration)
+        self.failure = ""
+        self._duration = duration
+        self._executor = executor
+        self._job: Future[NominalModel] | None = None
+
+    def add(self, rows: Rows) -> NominalModel | None:
+        """The model, once it is there."""
+        self.record.add(rows)
+        if self.record.full_at == math.inf:
+            return None
+        try:
+            if self._executor is None:
+                return calibrate([self.record.log(self.record.full_at)])
+            if self._job is None:
+                self._job = self._executor.submit(calibrate, [self.record.log(self.record.full_at)])
+            return self._job.result() if self._job.done() else None
+        except RimError as error:
+            self.failure = f"calibration failed and has started again: {error}"
+            self.record, self._job = MotionRecord(self._duration), None
+            return None

@@ -1,0 +1,51 @@
+"""Any numeric field of any message, named as in `status[0].level`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from rim_detector.errors import RimError
+
+MAX_EXTRAS = 256
+_NAME = r"[A-Za-z]\w*"
+_FIELD = rf"{_NAME}(?:\[\d+\])?(?:\.{_NAME}(?:\[\d+\])?)*"
+
+
+class Field:
+    """Reads one number from a message."""
+
+    def __init__(self, path: str) -> None:
+        if not re.fullmatch(_FIELD, path):
+            raise RimError(f"{path!r} is not a field such as twist.linear.x or position[0]")
+        self._steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", path)]
+
+    def __call__(self, message: Any) -> float:
+        for step in self._steps:
+            message = message[step] if isinstance(step, int) else getattr(message, step)
+        return float(message[0] if isinstance(message, bytes) else message)  # rclpy's `byte`
+
+
+class Extra(NamedTuple):
+    name: str
+    topic: str
+    field: Field
+
+
+def parse_extras(entries: Sequence[str], taken: Collection[str]) -> list[Extra]:
+    """The entries of `observe.extras`, whose names must be new."""
+    if len(entries) > MAX_EXTRAS:
+        raise RimError(f"setting observe.extras has over {MAX_EXTRAS} entries")
+    extras: dict[str, Extra] = {}
+    for entry in entries:
+        if not (match := re.fullmatch(rf"({_NAME})=([\w/]+):({_FIELD})", entry)):
+            raise RimError(
+                f"setting observe.extras needs name=topic:field, as in"
+                f" current=battery_state:current, not {entry!r}"
+            )
+        name, topic, path = match.groups()
+        if name in taken or name in extras:
+            raise RimError(f"setting observe.extras: the name {name} is already in use")
+        extras[name] = Extra(name, topic, Field(path))
+    return list(extras.values())

@@ -1,0 +1,45 @@
+"""Poses in the plane."""
+
+from __future__ import annotations
+
+import cmath
+from typing import Any, NamedTuple
+
+
+class Pose(NamedTuple):
+    """A rigid motion as two complex numbers: x + iy, and exp(i yaw). NaN when unknown."""
+
+    position: complex
+    heading: complex
+
+    def then(self, step: Pose) -> Pose:
+        """Where `step`, given in this pose's frame, leads."""
+        return Pose(self.position + self.heading * step.position, self.heading * step.heading)
+
+    def inverse(self) -> Pose:
+        back = self.heading.conjugate()
+        return Pose(-back * self.position, back)
+
+    def to(self, other: Pose) -> Pose:
+        """The step from here to `other`."""
+        back = self.heading.conjugate()
+        return Pose(back * (other.position - self.position), back * other.heading)
+
+    @property
+    def known(self) -> bool:
+        return cmath.isfinite(self.position + self.heading)
+
+
+IDENTITY = Pose(0j, 1 + 0j)
+UNKNOWN = Pose(complex(cmath.nan, cmath.nan), complex(cmath.nan, cmath.nan))
+
+
+def planar(point: Any, q: Any) -> Pose:
+    """A point and a quaternion, of any length, seen from above."""
+    ahead = complex(q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z, 2 * (q.w * q.z + q.x * q.y))
+    pose = Pose(complex(point.x, point.y), ahead / abs(ahead) if ahead else 1 + 0j)
+    return pose if pose.known and abs(pose.position) < 1e9 else UNKNOWN
+
+
+def frame_name(frame_id: str) -> str:
+    return frame_id.lstrip("/")  # ROS 1 allowed a leading slash

@@ -1,0 +1,246 @@
+"""Where the robot is, in which frame, and how that compares with what its wheels say.
+
+Three poses are tracked: the odometry message's (`wheels`); the one in the odom frame (`local`),
+which differs when a filter publishes odom→base; and that one moved by the `anchor`, map→odom.
+"""
+
+from __future__ import annotations
+
+import cmath
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rim_detector.arrays import Floats
+from rim_detector.observe.clock import GAP, Pacer, stamp_of
+from rim_detector.observe.geometry import IDENTITY, UNKNOWN, Pose, frame_name, planar
+from rim_detector.observe.maps import Maps
+from rim_detector.observe.odometry import Odometry, Sample
+from rim_detector.observe.series import Series
+from rim_detector.settings import Settings
+
+JUMP = 0.5  # m or rad in one step, beyond what the speed explains
+_WINDOW = 1.0  # s over which a correction counts as motion
+_STALE = 1.0  # m without a fix, after which localisation says nothing about speed
+_LOST = 5.0  # m without a fix, after which the place is unknown
+_FIXED_FRAMES = ("map", "world", "earth", "utm")
+_BASE_FRAMES = ("base_link", "base_footprint")
+
+
+class Frame(NamedTuple):
+    id: str = ""
+    epoch: int = 0
+    map_id: str = ""
+
+
+class Places(NamedTuple):
+    """For each of n samples."""
+
+    frames: list[Frame]
+    pose: Any  # (n, 2) complex, as in Pose, in its frame
+    local: Any  # the same in the odom frame
+    odom_frame: str
+    surplus: Floats  # (n, 2) speed and yaw rate by localisation, less those by the wheels
+
+
+class _Fix(NamedTuple):
+    frame: str
+    pose: Pose
+    time: float | None  # of the robot's pose; None when `pose` is map→odom itself
+
+
+class Localisation:
+    def __init__(self, settings: Settings, odometry: Odometry, epoch: int) -> None:
+        self.resets = self.jumps = 0
+        self.frame = Frame(epoch=epoch)
+        self.lost = False
+        self._odometry = odometry
+        self._map_name = settings.observe.map_name
+        self._pose_topic_wins = settings.topics.pose not in ("", "none")
+        self._has_anchor_transform = False
+        self._maps, self._map_changes = Maps(), Series()
+        self._fixes, self._positions, self._headings = Series(), Series(), Series()
+        self._pacer = Pacer()
+
+        self._last: Sample | None = None
+        self._history: deque[tuple[float, Pose]] = deque([(-math.inf, UNKNOWN)], maxlen=400)
+        self._filtered = IDENTITY  # from the wheels' pose to the local one
+        self._fix: _Fix | None = None
+        self._anchor = IDENTITY
+        self._outdated: Pose | None = None  # the anchor from before an odometry reset
+        self._unfixed = 0.0  # m since the last fix
+        self._fixed_at = self._jumped_at = -math.inf
+        self._replacements = 0
+        self._corrections: deque[tuple[float, complex]] = deque()  # along-track + i yaw
+        self._corrected = 0j
+
+    def add_transforms(self, message: Any, now: float) -> None:
+        odom, base = self._odometry.frame, self._odometry.base_frame
+        for link in message.transforms:
+            child = frame_name(link.child_frame_id)
+            if child not in (odom, base) and not child.endswith(_BASE_FRAMES):
+                continue
+            parent = frame_name(link.header.frame_id)
+            pose = planar(link.transform.translation, link.transform.rotation)
+            if not (pose.known and odom):
+                continue
+            if child == odom:
+                if not self._pose_topic_wins:
+                    self._has_anchor_transform = True
+                    self._fixes.add(now, _Fix(parent, pose, None))
+            elif parent == odom:
+                time = self._pacer.time(stamp_of(link), now)
+                self._positions.add(time, pose.position)
+                self._headings.add(time, pose.heading)
+            elif child == base and _is_fixed(parent) and not self._pose_topic_wins:
+                self._add_pose(link, pose, now)
+
+    def add_pose(self, message: Any, now: float) -> None:
+        body = getattr(message.pose, "pose", message.pose)
+        pose = planar(body.position, body.orientation)
+        if not pose.known:
+            raise ValueError("the pose is NaN or out of range")
+        # Many things publish `pose`; unless asked for, only a fixed frame makes it localisation.
+        if self._pose_topic_wins or _is_fixed(message.header.frame_id):
+            self._add_pose(message, pose, now)
+
+    def _add_pose(self, message: Any, pose: Pose, now: float) -> None:
+        if not self._has_anchor_transform:
+            time = self._odometry.time_of(stamp_of(message), now)
+            self._fixes.add(now, _Fix(frame_name(message.header.frame_id), pose, time))
+
+    def add_map(self, grid: Any, now: float) -> None:
+        self._maps.add(grid, now)
+        self._map_changes.add(now, (self._maps.id, self._maps.replacements))
+
+    def locate(self, samples: Sequence[Sample], times: Floats) -> Places:
+        fixes, fix_index = self._fixes.latest(times, math.inf)
+        maps, map_index = self._map_changes.latest(times, math.inf)
+        fixes.append(None)  # at index -1
+        maps.append(("", 0))
+        positions = self._positions.interpolated(times).tolist()
+        headings = self._headings.interpolated(times).tolist()
+        frames, rows = [], []
+        for sample, position, heading, fix, grid in zip(
+            samples, positions, headings, fix_index.tolist(), map_index.tolist(), strict=True
+        ):
+            transform = Pose(position, heading / abs(heading)) if heading else UNKNOWN
+            rows.append(self._step(sample, transform, fixes[fix]))
+            frames.append(self._name_frame(sample, *maps[grid]))
+        table = np.array(rows, complex)
+        surplus = np.column_stack([table[:, 4].real, table[:, 4].imag])
+        return Places(frames, table[:, :2], table[:, 2:4], samples[-1].frame, surplus)
+
+    def _step(self, sample: Sample, transform: Pose, fix: _Fix | None) -> tuple[complex, ...]:
+        """The pose in the best frame and in the odom frame, and the surplus."""
+        if transform.known and sample.pose.known:
+            self._filtered = transform.then(sample.pose.inverse())
+        local = transform if transform.known else self._filtered.then(sample.pose)
+        if not local.known:
+            return (*UNKNOWN, *UNKNOWN, UNKNOWN.position)
+        last, local_before, anchor_before = self._last or sample, self._history[-1][1], self._anchor
+        self._last = sample
+        self._history.append((sample.time, local))
+
+        step = local_before.to(local)
+        if _is_jump(step, last, sample) and not sample.replayed:
+            self._reset(sample.time)
+        elif step.known:
+            self._unfixed += abs(step.position)
+        if fix is None:
+            return (*local, *local, UNKNOWN.position)
+        if fix is not self._fix:
+            self._take(fix, local, sample.time)
+
+        pose = self._anchor.then(local)
+        if self._outdated and self._unfixed > _LOST and sample.time < self._fixed_at + GAP:
+            # The localiser runs but ignores the reset, so its frame has moved with the odometry.
+            self._outdated, self._unfixed = None, 0.0
+            self._next_epoch()
+        self.lost = self._outdated is not None or self._unfixed > _LOST
+        by_wheels = anchor_before.then(local_before).then(last.pose.to(sample.pose))
+        surplus = self._surplus(by_wheels.to(pose), sample.time)
+        return (*(UNKNOWN if self.lost else pose), *local, surplus)
+
+    def _reset(self, time: float) -> None:
+        self.resets += 1
+        if self._fix is None:
+            if not _is_fixed(self.frame.id):
+                self._next_epoch()
+        elif time - self._jumped_at > GAP:  # else the localiser was first to tell
+            self._outdated = self._outdated or self._anchor
+
+    def _take(self, fix: _Fix, local: Pose, time: float) -> None:
+        anchor = fix.pose
+        if fix.time is not None:
+            anchor = fix.pose.then(self._local_at(fix.time).inverse())
+        self._fix, self._anchor, self._fixed_at = fix, anchor, time
+        if self._outdated and _size(self._outdated.then(local).to(anchor.then(local))) > JUMP:
+            self._outdated = None
+        if not self._outdated:
+            self._unfixed = 0.0
+
+    def _local_at(self, time: float) -> Pose:
+        later_time, later = self._history[-1]
+        for then, pose in reversed(self._history):
+            if then <= time:
+                if then == later_time or not _size(pose.to(later)) < JUMP:
+                    break
+                share = (time - then) / (later_time - then)
+                turn = cmath.phase(pose.to(later).heading)
+                position = pose.position + share * (later.position - pose.position)
+                return Pose(position, pose.heading * cmath.rect(1, share * turn))
+            later_time, later = then, pose
+        return later
+
+    def _surplus(self, correction: Pose, time: float) -> complex:
+        if _size(correction) < JUMP and self._unfixed < _STALE and not self.lost:
+            change = complex(correction.position.real, cmath.phase(correction.heading))
+            self._corrections.append((time, change))
+            self._corrected += change
+        else:
+            self.jumps += _size(correction) >= JUMP and time - self._jumped_at > GAP
+            self._jumped_at = time
+        while self._corrections and self._corrections[0][0] <= time - _WINDOW + 1e-6:
+            self._corrected -= self._corrections.popleft()[1]
+        settled = time - self._jumped_at > 2 * _WINDOW
+        return self._corrected / _WINDOW if settled else UNKNOWN.position
+
+    def _next_epoch(self) -> None:
+        self.frame = self.frame._replace(epoch=self.frame.epoch + 1)
+
+    def _name_frame(self, sample: Sample, map_id: str, replacements: int) -> Frame:
+        name = self._fix.frame if self._fix else sample.frame
+        drifts = name == sample.frame and not _is_fixed(name)
+        map_id = "" if drifts else self._map_name or map_id or f"frame:{name}"
+        replaced = replacements != self._replacements and not drifts
+        self._replacements = replacements
+        if replaced or (name != self.frame.id and self.frame.id):
+            self._next_epoch()
+        if (name, map_id) != (self.frame.id, self.frame.map_id):
+            self.frame = Frame(name, self.frame.epoch, map_id)
+        return self.frame
+
+
+def _is_fixed(frame: str) -> bool:
+    return frame.rsplit("/", 1)[-1] in _FIXED_FRAMES
+
+
+def _size(step: Pose) -> float:
+    return max(abs(step.position), abs(cmath.phase(step.heading)))
+
+
+def _is_jump(step: Pose, last: Sample, sample: Sample) -> bool:
+    if not _size(step) > JUMP:
+        return False
+    elapsed = sample.time - last.time
+    if sample.disturbed:
+        # Anything may have happened meanwhile, but a reset goes back to the origin.
+        return abs(sample.pose.position) < JUMP < abs(step.position)
+    speed = max(math.hypot(*one.twist[:2]) for one in (last, sample))
+    turn = max(abs(one.twist[2]) for one in (last, sample))
+    too_far = abs(step.position) > JUMP + 2 * speed * elapsed
+    return too_far or abs(cmath.phase(step.heading)) > JUMP + 2 * turn * elapsed

@@ -1,0 +1,156 @@
+"""Messages in, observations out."""
+
+from __future__ import annotations
+
+import math
+from concurrent.futures import Executor
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from rim_detector.arrays import Floats
+from rim_detector.model.motion import AXES, Prediction
+from rim_detector.model.nominal import NominalModel
+from rim_detector.model.predictor import Predictor
+from rim_detector.observations import Observations, Schema, State, Status
+from rim_detector.observe.aligner import Aligner, Rows
+from rim_detector.observe.calibrator import Calibrator
+from rim_detector.observe.context import ANGLES, assemble, context_sources, feature_names
+from rim_detector.observe.sight import SILENT, Sight
+from rim_detector.observe.topics import REQUIRED
+from rim_detector.settings import Settings
+
+_SILENCE = 2.0  # s without odometry
+
+
+class Observer:
+    """Makes a row of context and residuals from each odometry sample. Not thread-safe.
+
+    Without a model it calibrates on the first motion: on `executor` if there is one, and
+    otherwise inside `flush`. `epoch` is the first `Schema.frame_epoch`.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        model: NominalModel | None = None,
+        executor: Executor | None = None,
+        epoch: int = 0,
+    ) -> None:
+        self.aligner = Aligner(settings, epoch)
+        self._duration = settings.observe.calibration_duration
+        self._executor = executor
+        self._features = feature_names(settings)
+        self._sources = context_sources(settings)
+        self.aligner.readers |= {role: source.add for role, source in self._sources.items()}
+        self._sight = Sight()
+        self.recalibrate()
+        self.model = model
+        self._predictor = Predictor(model) if model else None
+
+    def add(self, role: str, message: Any, received: float) -> None:
+        """Take a message, at a time on the receiver's clock. A malformed one is only counted."""
+        self.aligner.add(role, message, received)
+
+    def flush(self, now: float) -> list[Observations]:
+        """The rows up to `clock.HOLD` ago. Pass infinity at the end of the data to get the rest."""
+        rows = self.aligner.take(now)
+        if rows is None:
+            return []
+        start = 0 if self.model else self._calibrate(rows)
+        prediction = self._predictor.step(rows.log) if self._predictor else None
+        self._sight.add(rows, prediction, self.model.residuals if self.model else ())
+
+        raw = prediction if prediction and not start else _uncalibrated(rows)
+        modelled = prediction or raw
+        command = np.vstack([raw.command[:start], modelled.command[start:]])
+        context = assemble(rows.log.time, rows.places, command, list(self._sources.values()))
+        return [
+            *self._batches(rows, context, raw, None, range(start)),
+            *self._batches(rows, context, modelled, self.model, range(start, len(context))),
+        ]
+
+    def recalibrate(self) -> None:
+        """Drop the model, and learn a new one from the motion to come."""
+        self.model = self._predictor = None
+        self._calibrator = Calibrator(self._duration, self._executor)
+        self._sight.forget_model()
+
+    def status(self, now: float) -> Status:
+        now = self.aligner.timeline.advance(now)
+        silent = now - self.aligner.odometry.last_time > _SILENCE
+        return self._status(SILENT if silent else self._sight.blind_now(), now)
+
+    def overall(self) -> Status:
+        """The state of the run as a whole: blind if it was blind for the most part."""
+        blind = self._sight.blind_overall(self.aligner.traffic.seconds)
+        return self._status(blind, self.aligner.timeline.now)
+
+    def _calibrate(self, rows: Rows) -> int:
+        """How many of the rows came before there was a model."""
+        time = rows.log.time
+        if (model := self._calibrator.add(rows)) is None:
+            return len(time)
+        record = self._calibrator.record
+        self.recalibrate()
+        self.model, self._predictor = model, Predictor(model)
+        # The predictor needs the commands that are still taking effect.
+        self._predictor.step(record.log(until=math.nextafter(time[0], -math.inf)))
+        return int(np.searchsorted(time, record.full_at, side="right"))
+
+    def _batches(
+        self,
+        rows: Rows,
+        context: Floats,
+        result: Prediction,
+        model: NominalModel | None,
+        part: range,
+    ) -> list[Observations]:
+        """A batch for each stretch of `part` that lies in one frame."""
+        batches = []
+        for frame, numbers in groupby(part, rows.places.frames.__getitem__):
+            schema = Schema(
+                self._features,
+                residuals=tuple(model.residuals) if model else AXES,
+                units=tuple(model.units) if model else ("m/s", "m/s", "rad/s"),
+                angles=tuple(name for name in ANGLES if name in self._features),
+                drift=tuple(model.drift) if model else (),
+                model_id=model.id if model else "",
+                frame_id=frame.id,
+                frame_epoch=frame.epoch,
+                map_id=frame.map_id,
+            )
+            covariance = result.variance[:, :, None] * np.eye(len(schema.residuals))
+            valid = result.valid & (model is not None and not model.blind_reason)
+            arrays = rows.log.time, context, result.residual, result.predicted, covariance, valid
+            batches.append(Observations(schema, *arrays)[np.fromiter(numbers, int)])
+        return batches
+
+    def _status(self, blind: str | None, now: float) -> Status:
+        aligner, model = self.aligner, self.model
+        problems = aligner.problems(now) + self._sight.problems(aligner.traffic.seconds)
+        problems += filter(None, [self._calibrator.failure])
+        details = aligner.details() | {"spikes": str(self._sight.spikes)}
+        if model:
+            details |= {"latency": f"{model.latency:.3f} s", "residuals": " ".join(model.residuals)}
+            blind = model.blind_reason or blind
+
+        if missing := [role for role in REQUIRED if role not in aligner.traffic.flows]:
+            state, reason = State.WAITING, f"waiting for {' and '.join(missing)}"
+        elif blind:
+            state, reason = State.BLIND, blind
+        elif model:
+            state, reason = State.WATCHING, "watching"
+        else:
+            seconds = min(self._calibrator.record.seconds, self._duration)
+            state = State.CALIBRATING
+            reason = f"calibrating: {seconds:.0f} of {self._duration:.0f} s of motion"
+        return Status(state, reason, tuple(problems), details)
+
+
+def _uncalibrated(rows: Rows) -> Prediction:
+    """Until there is a model, the command stands in for the prediction, and nothing is valid."""
+    residual = rows.log.twist - rows.command
+    variance, valid = np.ones_like(residual), np.zeros_like(residual, bool)
+    return Prediction(rows.command, rows.command, residual, variance, valid, 0, 0)

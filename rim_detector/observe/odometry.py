@@ -1,0 +1,152 @@
+"""Odometry messages in, clean samples out: in order, in the body frame, replays marked."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections import Counter, deque
+from typing import Any, NamedTuple
+
+from rim_detector.observations import MAX_BATCH_ROWS
+from rim_detector.observe.clock import GAP, HOLD, Pacer, stamp_of
+from rim_detector.observe.commands import checked
+from rim_detector.observe.geometry import UNKNOWN, Pose, frame_name, planar
+
+MAX_RATE = 200.0  # Hz
+_BURST = 10  # samples that may come faster than that
+_SLOTS = 2**18  # fingerprints kept: hours of samples, in 1 MiB
+_REPLAY_HOLD = 3.0  # s that one recognised sample vouches for the next
+
+
+class Sample(NamedTuple):
+    time: float
+    twist: tuple[float, float, float]
+    pose: Pose
+    frame: str
+    disturbed: bool  # by a dropout, a delay or a jump of a clock
+    replayed: bool
+
+
+class Odometry:
+    def __init__(self, dropped: Counter[str]) -> None:
+        self.frame = self.base_frame = ""
+        self.missed = 0  # samples that never arrived, judged by the gaps between the others
+        self.dropouts = 0
+        self.longest_dropout = 0.0
+        self._dropped = dropped
+        self._waiting: deque[Sample] = deque(maxlen=MAX_BATCH_ROWS)
+        self._last = Sample(-math.inf, (0.0, 0.0, 0.0), UNKNOWN, "", False, False)
+        self._stamp = 0.0
+        self._period = 0.0
+        self._disturbed = False
+        self._earliest = -math.inf  # for the next sample, under the rate limit
+        self._pacer = Pacer()
+        self._laps = _Laps()
+        self._axes = _Axes()
+
+    @property
+    def last_time(self) -> float:
+        return self._last.time
+
+    @property
+    def twist_in_odom_frame(self) -> bool:
+        return self._axes.in_odom_frame
+
+    def time_of(self, stamp: float, now: float) -> float:
+        """When a message that shares the odometry's clock was stamped; else `now`."""
+        time = self._last.time + stamp - self._stamp
+        return time if stamp and now - 2 * GAP < time < now else now
+
+    def add(self, message: Any, now: float) -> None:
+        last, stamp, velocity = self._last, stamp_of(message), message.twist.twist
+        twist = checked(velocity.linear.x, velocity.linear.y, velocity.angular.z)
+        pose = planar(message.pose.pose.position, message.pose.pose.orientation)
+        stamped = stamp - self._stamp if stamp else math.nan
+        if -GAP < stamped < 0:
+            self._dropped["odometry out of order"] += 1
+            return
+        if stamped == 0 and pose == last.pose and any(twist):
+            self._dropped["odometry repeated"] += 1
+            return
+
+        time = self._pacer.time(stamp, now)
+        self._stamp = stamp
+        self._count_missed(stamped if stamped > 0 else time - last.time)
+        self._disturbed |= self._pacer.late or abs(stamped) >= GAP
+        if time <= last.time + 1e-4 or time < self._earliest:
+            self._dropped[f"odometry bunched or over {MAX_RATE:.0f} Hz"] += 1
+            return
+        self._earliest = max(self._earliest, time - _BURST / MAX_RATE) + 1 / MAX_RATE
+        step = time - last.time
+        if GAP < step < math.inf:
+            self.dropouts += 1
+            self.longest_dropout = max(self.longest_dropout, step)
+            self._disturbed = True
+
+        # A sample that merely stands still is no sign of a replay.
+        telling = stamped != 0 and (bool(stamp) or (pose.known and pose != last.pose))
+        replayed = self._laps.replayed(time, (stamp, *pose, *twist) if telling else None)
+        was_in_odom_frame = self._axes.in_odom_frame
+        twist = self._axes.body_twist(twist, pose, last.pose, step)
+        disturbed = self._disturbed or was_in_odom_frame != self._axes.in_odom_frame
+        self.frame = frame_name(message.header.frame_id)
+        self.base_frame = frame_name(message.child_frame_id)
+        self._last = Sample(time, twist, pose, self.frame, disturbed, replayed)
+        self._disturbed = False
+        if len(self._waiting) == MAX_BATCH_ROWS:
+            self._dropped["odometry not collected in time"] += 1
+        self._waiting.append(self._last)
+
+    def _count_missed(self, step: float) -> None:
+        if 0 < step < GAP:
+            period = self._period or step
+            if step > 1.8 * period:
+                self.missed += round(step / period) - 1
+            self._period = period + 0.1 * (min(step, 3 * period) - period)
+
+    def take(self, now: float) -> list[Sample]:
+        """The samples that nothing still to arrive can change."""
+        samples = []
+        while self._waiting and self._waiting[0].time < now - HOLD:
+            samples.append(self._waiting.popleft())
+        return samples
+
+
+class _Laps:
+    """Recognises samples that came before. A restarted simulator repeats stamps but not data."""
+
+    def __init__(self) -> None:
+        self._seen = array("I", bytes(4 * _SLOTS))
+        self._until = -math.inf
+
+    def replayed(self, time: float, content: tuple[complex, ...] | None) -> bool:
+        if content:
+            rest, slot = divmod(hash(content), _SLOTS)
+            fingerprint = rest % 2**32
+            if self._seen[slot] == fingerprint:
+                self._until = time + _REPLAY_HOLD
+            self._seen[slot] = fingerprint
+        return time < self._until
+
+
+class _Axes:
+    """Finds out from the pose whether a driver gives its twist in the odom frame."""
+
+    def __init__(self) -> None:
+        self.in_odom_frame = False
+        self._body_error = self._odom_error = 0.0
+
+    def body_twist(
+        self, twist: tuple[float, float, float], pose: Pose, last: Pose, step: float
+    ) -> tuple[float, float, float]:
+        velocity, moved = complex(twist[0], twist[1]), pose.position - last.position
+        if step < GAP and 0 < abs(moved) < 4 * abs(velocity) * step:
+            # Distance travelled, weighted by how far off each reading of the twist points.
+            along = moved.conjugate() * velocity / abs(velocity)
+            self._odom_error += abs(moved) - along.real
+            self._body_error += abs(moved) - (along * pose.heading).real
+            self.in_odom_frame = self._body_error > 0.01 + 4 * self._odom_error
+        if not self.in_odom_frame:
+            return twist
+        velocity *= pose.heading.conjugate()
+        return checked(velocity.real, velocity.imag, twist[2])

@@ -1,0 +1,39 @@
+"""Laser ranges at even bearings, whatever the number of rays."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rim_detector.arrays import Floats, Ints
+
+MAX_RAYS = 20_000
+_FAR = 1000.0  # m, for drivers that state no range
+
+
+def read_scan(scan: Any, bins: int) -> Floats:
+    """The nearest range around each bearing: the first straight ahead, then anticlockwise."""
+    if not 0 < len(scan.ranges) <= MAX_RAYS:
+        raise ValueError(f"a scan must have 1 to {MAX_RAYS} rays")
+    order, starts, filled = _layout(len(scan.ranges), scan.angle_min, scan.angle_increment, bins)
+    ranges = np.asarray(scan.ranges, np.float32)[order]
+    near = max(1e-3, scan.range_min)
+    far = scan.range_max if near < scan.range_max < _FAR else _FAR
+    # REP 117: -inf is too close, +inf is no return, and NaN is an error, which some spell 0.
+    ranges[(ranges < near) & (ranges > -np.inf)] = np.nan
+    nearest = np.full(bins, np.nan, np.float32)
+    nearest[filled] = np.minimum(np.maximum(np.fmin.reduceat(ranges, starts), near), far)
+    return nearest
+
+
+@lru_cache(maxsize=16)
+def _layout(rays: int, first: float, step: float, bins: int) -> tuple[Ints, Ints, Ints]:
+    """The rays sorted by bin, where each bin starts among them, and which bins those are."""
+    if not abs(first) + abs(step) < 100:
+        raise ValueError("the scan's angles are NaN or out of range")
+    bin_of = np.rint((first + step * np.arange(rays)) * bins / (2 * np.pi)).astype(int) % bins
+    order = np.argsort(bin_of, kind="stable")
+    filled, starts = np.unique(bin_of[order], return_index=True)
+    return order, starts, filled

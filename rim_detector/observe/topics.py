@@ -1,0 +1,182 @@
+"""Which topic plays which role: one set of rules for bags and for the live graph."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from os.path import commonpath
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from rim_detector.observe.fields import parse_extras
+from rim_detector.settings import Settings
+
+REQUIRED = ("odometry", "command")
+
+
+class Topic(NamedTuple):
+    name: str
+    type: str
+
+
+class Role(NamedTuple):
+    """Names are regular expressions for the end of a topic's name, best first."""
+
+    types: str  # separated by spaces; empty allows any
+    usual: tuple[str, ...]
+    otherwise: tuple[str, ...] = (".*",)  # only when no usual name is there
+    never: str = "$^"
+
+
+ROLES = {
+    "odometry": Role(
+        "Odometry",
+        ("wheels?[/_]odom(etry)?", "odom", "odometry"),
+        ("odom(etry)?/(unfiltered|raw|wheels?)", "odom(etry)?/filtered", ".*"),
+    ),
+    "command": Role(
+        "Twist TwistStamped AckermannDriveStamped AckermannDrive",
+        (
+            "low_level/ackermann_cmd",
+            "ackermann_cmd",
+            "(platform/|[^/]*_controller/)(cmd_vel|reference)(_unstamped)?",
+            "(cmd_vel|reference)(_unstamped|_stamped)?",
+            "commands/velocity",
+        ),
+        ("cmd_vel_out", "cmd_vel_smoothed", "cmd_vel_nav", ".*(cmd|command|drive).*", ".*"),
+    ),
+    "tf": Role("TFMessage tfMessage", ("tf",), ()),
+    "pose": Role(
+        "PoseWithCovarianceStamped PoseStamped Odometry",
+        ("amcl_pose", "localization_pose", "tracked_pose", "pose"),
+        (),
+    ),
+    "map": Role("OccupancyGrid", ("map",), ()),
+    "scan": Role("LaserScan", ("scan",)),
+    "depth": Role("Image PointCloud2", (".*depth[^/]*(/image[^/]*)?",), (".*(depth|points).*",)),
+    "battery": Role("BatteryState", ("battery_state", "bms/state")),
+    "path": Role("Path", ("plan", "global_plan"), ("path",)),
+    "joints": Role("JointState", ("joint_states",)),
+    # A camera's IMU has other axes than the base.
+    "imu": Role("Imu", ("imu", "imu[^/]*/data"), never="camera|oak|zed"),
+    "pause": Role("", ("rim/pause",), ()),
+}
+
+
+@dataclass
+class Picks:
+    topics: dict[str, Topic] = field(default_factory=dict)  # by role, or by an extra's name
+    notes: list[str] = field(default_factory=list)
+    error: str | None = None  # why commands or odometry are missing
+
+
+def pick_topics(
+    available: Iterable[tuple[str, str]], settings: Settings, namespace: str = "/"
+) -> Picks:
+    """Give each role one of these names and types, for the robot in `namespace`."""
+    topics = sorted({Topic(name, kind) for name, kind in available})
+    named = {role: getattr(settings.topics, role) for role in ROLES}
+    named |= {extra.name: extra.topic for extra in parse_extras(settings.observe.extras, ROLES)}
+    shared = ("/tf", "/map")
+    ours = [t for t in topics if _is_under(t.name, namespace) or t.name in shared]
+    picks = Picks()
+    # What the user named goes first, since it tells which robot is meant.
+    for role in sorted(named, key=lambda role: not (role in REQUIRED and named[role])):
+        if named[role] == "none":
+            choices = []
+        elif named[role]:
+            choices = _called(named[role], topics if named[role][0] == "/" else ours, role)
+        else:
+            choices = _by_convention(role, _of_one_robot(ours, picks))
+        choices = _nearest(choices, ours, picks)
+        names = list(dict.fromkeys(topic.name for topic in choices))
+        if role in REQUIRED and len(names) != 1:
+            picks.error = picks.error or _complaint(role, named[role], names, topics)
+        elif choices:
+            picks.topics[role] = choices[0]
+            if len(names) > 1:
+                picks.notes.append(f"using {names[0]}; {_complaint(role, '', names, topics)}")
+        elif named[role] not in ("", "none"):
+            picks.notes.append(_complaint(role, named[role], names, topics))
+    return picks
+
+
+def _complaint(role: str, wanted: str, tied: Sequence[str], topics: Sequence[Topic]) -> str:
+    if tied:
+        return f"several topics could be the {role}: {', '.join(tied)}; set topics.{role}"
+    if role not in ROLES or not ROLES[role].types:
+        return f"no topic {wanted} for {role}"
+    kinds = " or ".join(ROLES[role].types.split())
+    others = ", ".join(topic.name for topic in topics if _has_type(topic, role))
+    missing = f"no {role} topic {wanted}".strip()
+    return f"{missing} of type {kinds}" + (f"; there is {others}" if others else "")
+
+
+def _has_type(topic: Topic, role: str) -> bool:
+    types = ROLES[role].types.split() if role in ROLES else []
+    return not types or topic.type.rsplit("/", 1)[-1] in types
+
+
+def _ends(topic: Topic, pattern: str) -> re.Match[str] | None:
+    return re.search(f"(^|/)({pattern})$", topic.name)
+
+
+def _is_under(name: str, namespace: str) -> bool:
+    return PurePosixPath("/", name).is_relative_to(namespace)
+
+
+def _home(topic: Topic) -> str:
+    return str(PurePosixPath("/", topic.name).parent)
+
+
+def _called(name: str, topics: Sequence[Topic], role: str) -> list[Topic]:
+    """A relative name matches under any namespace."""
+    pattern = ("^/?" if name[0] == "/" else "(^|/)") + re.escape(name.lstrip("/")) + "$"
+    return [topic for topic in topics if re.search(pattern, topic.name) and _has_type(topic, role)]
+
+
+def _by_convention(role: str, topics: Sequence[Topic]) -> list[Topic]:
+    """The topics of the right type that have the best name."""
+    rule = ROLES[role]
+    fitting = [t for t in topics if _has_type(t, role) and not re.search(rule.never, t.name)]
+    if role == "pose":  # as odometry, only on request
+        fitting = [topic for topic in fitting if not topic.type.endswith("Odometry")]
+    for pattern in rule.usual + rule.otherwise:
+        if matches := [topic for topic in fitting if _ends(topic, pattern)]:
+            return matches
+    return []
+
+
+def _robots(topics: Sequence[Topic]) -> set[str]:
+    """The namespaces that hold both odometry and a usual command topic."""
+    usual = "|".join(ROLES["command"].usual)
+    homes = {_home(t) for t in topics if _has_type(t, "command") and _ends(t, usual)}
+    odometry = [topic for topic in topics if _has_type(topic, "odometry")]
+    return {home for home in homes if any(_is_under(topic.name, home) for topic in odometry)}
+
+
+def _of_one_robot(topics: Sequence[Topic], picks: Picks) -> list[Topic]:
+    """Leave out the other robots, once one is chosen."""
+    chosen = [picks.topics[role].name for role in REQUIRED if role in picks.topics]
+    others = [r for r in _robots(topics) if chosen and not any(_is_under(n, r) for n in chosen)]
+    return [t for t in topics if not any(_is_under(t.name, robot) for robot in others)]
+
+
+def _nearest(choices: Sequence[Topic], topics: Sequence[Topic], picks: Picks) -> list[Topic]:
+    """Those closest to the robot's other topics, less any nested under another choice."""
+    homes = [_home(picks.topics[role]) for role in REQUIRED if role in picks.topics]
+    robots = _robots(topics)
+
+    def closeness(topic: Topic) -> int:
+        if not homes:
+            return any(_is_under(topic.name, robot) for robot in robots)
+        return max(len(commonpath([_home(topic), home])) for home in homes)
+
+    best = max(map(closeness, choices), default=0)
+    close = [topic for topic in choices if closeness(topic) == best]
+    return [
+        topic
+        for topic in close
+        if not any(_home(t) != _home(topic) and _is_under(topic.name, _home(t)) for t in close)
+    ]

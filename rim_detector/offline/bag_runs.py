@@ -1,0 +1,43 @@
+"""A bag, run through the same code as the live topics."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator
+
+from rim_detector.model.motion import MotionLog
+from rim_detector.observations import Observations
+from rim_detector.observe.aligner import MOTION_ROLES, Aligner
+from rim_detector.observe.calibrator import MotionRecord
+from rim_detector.observe.observer import Observer
+from rim_detector.offline.bag import Bag
+from rim_detector.settings import Settings
+
+_BATCH = 2000  # messages between flushes
+
+
+def motion_log(bag: Bag, settings: Settings, seconds: float = 1800.0) -> MotionLog:
+    """The bag's first `seconds` of motion, to calibrate on."""
+    aligner, record = Aligner(settings), MotionRecord(seconds)
+    for now in _feed(bag, aligner, MOTION_ROLES):
+        if rows := aligner.take(now):
+            record.add(rows)
+        if record.full_at < math.inf:
+            break
+    return record.log(until=record.full_at)
+
+
+def observe_bag(bag: Bag, observer: Observer) -> Iterator[Observations]:
+    """Every observation of the bag. Afterwards, `observer.overall()` gives its state."""
+    for now in _feed(bag, observer.aligner, observer.aligner.readers):
+        yield from observer.flush(now)
+
+
+def _feed(bag: Bag, aligner: Aligner, roles: Collection[str]) -> Iterator[float]:
+    """Pass the messages on, and now and then yield the time at which to flush."""
+    aligner.origin = bag.start_time
+    for count, (role, message, time) in enumerate(bag.messages(roles), 1):
+        aligner.add(role, message, time)
+        if count % _BATCH == 0:
+            yield time
+    yield math.inf
