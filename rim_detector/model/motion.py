@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from rim_detector.arrays import Bools, Floats
 
 AXES = ("vx", "vy", "wz")
+VX, VY, WZ = range(3)
+UNITS = ("m/s", "m/s", "rad/s")
+STILL = np.array([0.005, 0.005, 0.02])  # per axis: anything slower is standing still
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +27,12 @@ class MotionLog:
     # and "wheel_<joint>" in the driver's own unit.
     channels: dict[str, Floats] = field(default_factory=dict)
 
+    def reading(self, name: str) -> Floats:
+        """An axis of the odometry or a channel, (n,), NaN where missing."""
+        if name in AXES:
+            return self.twist[:, AXES.index(name)]
+        return self.channels.get(name, np.full(len(self.time), np.nan))
+
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
@@ -34,3 +45,8 @@ class Prediction:
     valid: Bools  # (n, k) False when unusable, parked, a spike, or outside what was calibrated
     spikes: int  # samples
     uncovered: int  # samples of motion that the calibration did not cover
+
+
+def moving(twist: Floats) -> Bools:
+    """Which rows of (n, 3) are not standing still."""
+    return (np.abs(twist) > STILL).any(axis=1)

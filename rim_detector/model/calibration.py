@@ -1,0 +1,148 @@
+"""Learns a nominal model from logs of a robot that is mostly healthy."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats
+from rim_detector.errors import RimError
+from rim_detector.model.coverage import Coverage, covered
+from rim_detector.model.describe import in_words
+from rim_detector.model.drive import OMNIDIRECTIONAL, Drive, commands, settled
+from rim_detector.model.fit_dynamics import fit_dynamics
+from rim_detector.model.fit_source import Learned, Run, fit_source
+from rim_detector.model.motion import AXES, STILL, MotionLog, moving
+from rim_detector.model.nominal import NominalModel
+from rim_detector.model.response import latest
+from rim_detector.model.screening import echoes, without_spikes
+from rim_detector.model.source import AGAINST_ODOMETRY, WHEEL, Gain, Source, is_source
+from rim_detector.observations import MAX_RESIDUALS
+
+MIN_SECONDS = 27.0  # half a minute, less what starting and stopping take from it
+_LEAST_FIT = 10.0  # s of readings that one residual is learned from
+_MAX_PERIOD = 1.0  # s between samples; more is a dropout
+_BETWEEN_LOGS = 10.0  # s
+_NOT_DRIVEN = re.compile("cast[eo]r|steer|swivel", re.IGNORECASE)
+_MAX_JOINTS = 64
+
+
+class NotEnoughMotion(RimError):
+    """The logs hold too little motion to calibrate on."""
+
+
+def moving_seconds(log: MotionLog) -> float:
+    """For how long the robot was told to move while odometry came in."""
+    time, command = commands(log)
+    if not len(time):
+        return 0.0
+    index = latest(time, log.time)
+    age = log.time - time[index]
+    # An old command counts only while the base shows that it has not timed out.
+    told = moving(command)[index] & (age >= 0) & ((age < _MAX_PERIOD) | moving(log.twist))
+    return float(_periods(log.time)[told & log.usable].sum())
+
+
+def calibrate(logs: Sequence[MotionLog]) -> NominalModel:
+    seconds = sum(moving_seconds(log) for log in logs)
+    if seconds < MIN_SECONDS:
+        raise NotEnoughMotion(
+            f"only {seconds:.0f} s of commanded motion; calibration needs about half a minute"
+        )
+    raw = _joined([log for log in logs if moving_seconds(log)])
+    periods = _periods(raw.time)
+    model = NominalModel(seconds, float(np.count_nonzero(periods < _MAX_PERIOD) / periods.sum()))
+    log = _cleaned(raw)
+    whole = log.usable & np.isfinite(log.twist).all(axis=1)
+    if np.count_nonzero(whole) < _LEAST_FIT * model.rate:
+        return _blind(model, "odometry comes only in scraps, or its twist is not a number")
+    if np.count_nonzero(whole & moving(log.twist)) < _LEAST_FIT * model.rate:
+        return _blind(model, "odometry shows no motion while the robot is told to move")
+
+    dynamics = fit_dynamics(log)
+    drive = Drive(dynamics, log.command_time, log.command)
+    expected = drive.expect(log.time)
+    rows = whole & moving(expected.twist) & ~_stalled(log.twist, expected.twist)
+    if np.count_nonzero(rows) < _LEAST_FIT * model.rate:
+        return _blind(model, "odometry does not follow the commands; are the topics right?")
+    coverage = Coverage.of(expected, rows, model.rate, dynamics.timeout < inf)
+    rows &= covered(expected, coverage.bounds())
+    run = Run(log, expected, drive.cause(log.time)[:, -1], rows, model.rate)
+    return _with_sources(replace(model, dynamics=dynamics, coverage=coverage), run, raw)
+
+
+def _with_sources(model: NominalModel, run: Run, raw: MotionLog) -> NominalModel:
+    """The model, with every residual that can be trusted."""
+    axes = ["vx", "vy", "wz"] if model.dynamics.base == OMNIDIRECTIONAL else ["vx", "wz"]
+    echoed = [name for name in axes if echoes(raw, AXES.index(name))]
+    notes = [f"{in_words(name)} in the odometry only echoes the command" for name in echoed]
+    sources: dict[str, Source] = {}
+    for name in [*(name for name in axes if name not in echoed), *run.log.channels]:
+        rows = run.rows & np.isfinite(run.log.reading(name))
+        if np.count_nonzero(rows) < _LEAST_FIT * model.rate or len(sources) == MAX_RESIDUALS:
+            continue
+        learned = fit_source(name, run, rows)
+        if _follows(name, learned):
+            sources[name] = learned.source
+            if learned.faulty > 0.05:
+                notes.append(
+                    f"{in_words(name)} was unlike the rest for {learned.faulty:.0%} of the motion,"
+                    " which was left out"
+                )
+        elif name in AXES:
+            lost = f"{in_words(name)} does not follow the commands; are the topics right?"
+            return _blind(model, notes[0] if echoed else lost)
+        elif name in AGAINST_ODOMETRY:
+            notes.append(f"{in_words(name)} does not follow the odometry, and is not used")
+    if not sources or ("vx" in echoed and not any(name.startswith(WHEEL) for name in sources)):
+        return _blind(model, "odometry only echoes the command, so it cannot show a fault")
+    return replace(model, sources=sources, notes=tuple(notes)).rounded()
+
+
+def _follows(name: str, learned: Learned) -> bool:
+    if name.startswith(WHEEL):
+        return learned.excited and learned.unexplained < 0.15
+    return not learned.excited or learned.unexplained < 0.5
+
+
+def _blind(model: NominalModel, reason: str) -> NominalModel:
+    ideal = {"vx": Source(gain=Gain(vx=1.0)), "wz": Source(gain=Gain(wz=1.0))}
+    return replace(model, blind=reason, sources=ideal).rounded()
+
+
+def _periods(time: Floats) -> Floats:
+    """The time that each sample stands for, with none for a dropout."""
+    periods = np.diff(time, prepend=time[:1])
+    return np.where(periods < _MAX_PERIOD, periods, 0.0)
+
+
+def _stalled(twist: Floats, expected: Floats) -> Bools:
+    """Held by a bumper or an emergency stop. However long that lasts, it is not nominal."""
+    return ~moving(twist) & (np.abs(expected) > 10 * STILL).any(axis=1)
+
+
+def _joined(logs: Sequence[MotionLog]) -> MotionLog:
+    """The logs one after another, each unusable until the base has caught up with its commands."""
+    parts, end = [], 0.0
+    for log in logs:
+        time, command = commands(log)
+        shift = end + _BETWEEN_LOGS - min(time[0], log.time[0])
+        usable = settled(log.time, log.usable, max(time[0], log.time[0]))
+        parts.append((time + shift, command, log.time + shift, log.twist, usable))
+        end = max(time[-1], log.time[-1]) + shift
+    names = sorted({name for log in logs for name in log.channels if is_source(name)})
+    names = [name for name in names if not _NOT_DRIVEN.search(name)][:_MAX_JOINTS]
+    channels = {name: np.concatenate([log.reading(name) for log in logs]) for name in names}
+    return MotionLog(*(np.concatenate(part) for part in zip(*parts, strict=True)), channels)
+
+
+def _cleaned(log: MotionLog) -> MotionLog:
+    active = moving(log.command)[latest(log.command_time, log.time)] & moving(log.twist)
+    active = active if np.count_nonzero(active) > 5 else np.ones_like(active)
+    twist = np.column_stack([without_spikes(speed, active) for speed in log.twist.T])
+    channels = {name: without_spikes(values, active) for name, values in log.channels.items()}
+    return replace(log, twist=twist, channels=channels)

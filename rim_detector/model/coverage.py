@@ -1,0 +1,55 @@
+"""The motion that a calibration saw, beyond which its model is only a guess."""
+
+from __future__ import annotations
+
+from dataclasses import astuple, dataclass
+from math import inf
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats
+from rim_detector.model.drive import Expected
+from rim_detector.model.motion import STILL, VX, VY, WZ
+from rim_detector.settings.declare import setting
+
+_SIZE = (0, 1e9)
+_SEEN = 0.5  # s that a speed must have lasted in all
+_HELD_FOR_GOOD = 5.0  # s of silence after which a base is taken to have no timeout
+
+# The margins, for each field of Coverage: a factor, and an addition.
+_FACTOR = np.array([1.25, 1.25, 1.25, 1.25, 2.0, 2.0, 1.25])
+_ADDED = np.array([*(5 * STILL[[VX, VX, VY, WZ]]), 0.1, 0.3, 0.15])
+
+
+@dataclass(frozen=True)
+class Coverage:
+    forward: float = setting(0.0, "Fastest forward speed.", "m/s", _SIZE)
+    reverse: float = setting(0.0, "Fastest reverse speed.", "m/s", _SIZE)
+    sideways: float = setting(0.0, "Fastest sideways speed.", "m/s", _SIZE)
+    turn: float = setting(0.0, "Fastest turn, either way.", "rad/s", _SIZE)
+    speed_change: float = setting(0.0, "Most abrupt change of speed.", "m/s", _SIZE)
+    turn_change: float = setting(0.0, "Most abrupt change of yaw rate.", "rad/s", _SIZE)
+    silence: float = setting(inf, "Longest that a command to move was held.", "s", (0, inf))
+
+    @staticmethod
+    def of(expected: Expected, rows: Bools, rate: float, times_out: bool) -> Coverage:
+        demands = _demands(expected)[rows]
+        lasted = np.quantile(demands[:, :-1], max(1 - _SEEN * rate / len(demands), 0), axis=0)
+        silence = float(demands[:, -1].max())
+        known = times_out or silence > _HELD_FOR_GOOD
+        return Coverage(*np.maximum(lasted, 0).tolist(), inf if known else silence)
+
+    def bounds(self) -> Floats:
+        return _FACTOR * astuple(self) + _ADDED
+
+
+def covered(expected: Expected, bounds: Floats) -> Bools:
+    return (_demands(expected) <= bounds).all(axis=1)
+
+
+def _demands(expected: Expected) -> Floats:
+    """What each sample asks of the base, in the order of Coverage's fields."""
+    twist, change = expected.twist, expected.change
+    speeds = twist[:, VX], -twist[:, VX], np.abs(twist[:, VY]), np.abs(twist[:, WZ])
+    changes = np.hypot(change[:, VX], change[:, VY]), change[:, WZ]
+    return np.column_stack([*speeds, *changes, expected.silence])

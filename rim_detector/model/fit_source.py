@@ -1,0 +1,141 @@
+"""Learns the gain, bias and noise of one residual."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats
+from rim_detector.model.blocks import Blocks
+from rim_detector.model.drive import Expected
+from rim_detector.model.fit_noise import BLOCK, drift
+from rim_detector.model.healthy import Fit, Regression, fit_healthy
+from rim_detector.model.motion import STILL, VX, VY, WZ, MotionLog
+from rim_detector.model.source import (
+    AGAINST_ODOMETRY,
+    WHEEL,
+    Gain,
+    Noise,
+    Source,
+    axis_of,
+    noise_terms,
+)
+
+_GAIN_SD = 0.3  # before any data
+_LEAST_NOISE = 0.003  # of the speed, so that a perfect simulator still has a variance
+_LEAST_MISFIT = 0.2  # of a recent change: a latency that is off by 70 ms, as between two runs
+_DRIFT_TIME = 60.0  # s of data that make one independent look at the drift
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A log, and what the dynamics make of its commands."""
+
+    log: MotionLog
+    expected: Expected
+    turn: Floats  # (n,) the commanded yaw rate, lined up with the motion
+    rows: Bools  # (n,) the samples to learn from
+    rate: float
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    source: Source
+    unexplained: float  # the size of the residual over that of the reading
+    excited: bool  # whether the run asked enough of this reading for that to mean anything
+    faulty: float  # share of the run that was left out
+
+
+def fit_source(name: str, run: Run, rows: Bools) -> Learned:
+    """From `rows`, in which the reading and the odometry are numbers."""
+    axis, wheel = axis_of(name), name.startswith(WHEEL)
+    twist = run.log.twist if name in AGAINST_ODOMETRY else run.expected.twist
+    columns = [VX, VY, WZ] if wheel else [WZ, VX] if axis == WZ else [axis]
+    design = np.column_stack([twist[:, columns], np.ones(len(twist))])
+    blocks = Blocks(run.log.time, rows, BLOCK)
+    reading = run.log.reading(name)
+    scale = _wheel_scale(blocks.mean(reading), blocks.mean(twist)) if wheel else 1.0
+    reading = scale * reading
+
+    # A block that is cut short has fewer samples to average.
+    terms = noise_terms(run.expected)
+    shortfall = np.maximum(BLOCK * run.rate / blocks.count, 1.0)
+    problem = Regression(
+        reading=blocks.mean(reading),
+        design=blocks.mean(design),
+        prior=np.eye(len(columns) + 1)[0],
+        prior_sd=np.array([_GAIN_SD, *[1.0 if wheel else 0.05] * len(columns[1:]), STILL[axis]]),
+        terms=blocks.mean(terms) * shortfall[:, None] / BLOCK,
+        floor=_least_noise(name) ** 2,
+        still=STILL[axis] / 2,
+    )
+    sided, fit = _fit_either_side(problem, blocks, design[:, 0], run.turn)
+    healthy, error = fit.healthy, sided.error(fit.coefficients)
+    coefficients = np.append(fit.coefficients[: len(columns)], fit.coefficients[-1])
+    wander = drift(error[healthy], problem.terms[healthy] @ fit.noise)
+
+    gain = np.zeros(3)
+    gain[columns] = coefficients[:-1]
+    z = (reading - design @ coefficients) / np.sqrt(terms @ fit.noise * run.rate)
+    source = Source(
+        scale=scale,
+        gain=Gain(*gain.tolist()),
+        bias=float(coefficients[-1]),
+        gain_sd=_gain_sd(sided, fit, wander),
+        noise=Noise(*np.sqrt(fit.noise).tolist()),
+        drift=wander,
+        spike=max(4 * float(np.quantile(np.abs(z[blocks.spread(healthy)]), 0.9)), 3.0),
+    )
+    size = np.abs(problem.design[:, 0])
+    asked = size >= np.quantile(size, 0.5)
+    unexplained = np.abs(error[asked]).mean() / (np.abs(problem.reading[asked]).mean() + 1e-12)
+    excited = bool(size[asked].mean() > 5 * STILL[axis])
+    return Learned(source, float(unexplained), excited, 1 - float(healthy.mean()))
+
+
+def _wheel_scale(reading: Floats, twist: Floats) -> float:
+    """What turns a joint's velocity into metres forward a second."""
+    per_speed = np.linalg.lstsq(twist, reading, rcond=1e-6)[0][VX]
+    return float(1 / per_speed) if 1e-6 < abs(per_speed) < 1e6 else 1.0
+
+
+def _least_noise(name: str) -> Floats:
+    axis = axis_of(name)
+    # How much of the speed and of the yaw rate a reading holds; a wheel sits off the centre.
+    holds = np.array([1.0, 0.2] if name.startswith(WHEEL) else [axis != WZ, axis == WZ], float)
+    misfit = _LEAST_MISFIT / (4 if name in AGAINST_ODOMETRY else 1)
+    return np.array([STILL[axis] / 10, *(_LEAST_NOISE * holds), *(misfit * holds)])
+
+
+def _fit_either_side(
+    problem: Regression, blocks: Blocks, speed: Floats, turn: Floats
+) -> tuple[Regression, Fit]:
+    """Give turns to one side a gain of their own, if that clearly is further from the ideal.
+
+    Such a fault can fill most of a run, and come and go with each steering correction.
+    """
+    for side in (1, -1):
+        column = blocks.mean(speed * (side * turn > 0))
+        sided = replace(
+            problem,
+            design=np.insert(problem.design, -1, column, axis=1),
+            prior=np.insert(problem.prior, -1, 0.0),
+            prior_sd=np.insert(problem.prior_sd, -1, _GAIN_SD / 3),
+        )
+        fit = fit_healthy(sided)
+        gain, extra = fit.coefficients[[0, -2]]
+        if abs(extra) < max(0.025 * abs(gain), 4 * np.sqrt(fit.covariance[-2, -2])):
+            break
+        if abs(gain + extra - 1) > abs(gain - 1):
+            return sided, fit
+    return problem, fit_healthy(problem)
+
+
+def _gain_sd(problem: Regression, fit: Fit, wander: float) -> float:
+    """The standard error of the prediction over its size, both as root mean squares."""
+    design = problem.design[fit.healthy]
+    variance = np.mean(np.sum(design @ fit.covariance * design, axis=1))
+    variance += wander**2 / max(len(design) * BLOCK / _DRIFT_TIME, 1.0)
+    size = np.mean((design[:, 0] * fit.coefficients[0]) ** 2)
+    return min(float(np.sqrt(variance / (size + 1e-12))), _GAIN_SD)
