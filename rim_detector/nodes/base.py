@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable
+from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -20,7 +24,9 @@ from std_msgs.msg import Header
 from rim_detector.errors import RimError
 from rim_detector.observations import State, Status
 from rim_detector.settings import Settings
+from rim_detector.settings.declare import Declaration, Value
 
+QUEUE_DEPTH = 2000  # messages that may wait while a node is held up
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 _ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
@@ -41,6 +47,39 @@ def header(node: Node, frame_id: str = "") -> Header:
     return Header(stamp=node.get_clock().now().to_msg(), frame_id=frame_id)
 
 
+def given_parameters(node: Node) -> dict[str, Any]:
+    """What the user set, less ROS's own parameters."""
+    # The public way to list overrides, declaring them all, fails on `[]`, which has no type.
+    return {
+        name: [] if parameter.value is None else parameter.value
+        for name, parameter in node._parameter_overrides.items()
+        if not name.startswith(_ROS_PARAMETERS)
+    }
+
+
+def declare(node: Node, name: str, value: Value, declaration: Declaration) -> None:
+    """Show a checked value as a read-only parameter."""
+    descriptor = ParameterDescriptor(description=declaration.help, read_only=True)
+    typed = (list(value) or [""]) if isinstance(value, tuple) else value
+    node.declare_parameter(name, typed, descriptor, ignore_override=True)
+
+
+class RecentProblems:
+    """Keeps each kind of passing trouble in the diagnostics long enough for a person to see it."""
+
+    DURATION = 30.0  # s
+
+    def __init__(self) -> None:
+        self._latest: dict[str, tuple[float, str]] = {}
+
+    def note(self, kind: str, problem: str) -> None:
+        self._latest[kind] = time.monotonic(), problem
+
+    def current(self) -> tuple[str, ...]:
+        since = time.monotonic() - self.DURATION
+        return tuple(problem for noted, problem in list(self._latest.values()) if noted > since)
+
+
 class RimNode(Node):
     """A node that has `settings`, and reports its `status` on /diagnostics once a second."""
 
@@ -56,17 +95,10 @@ class RimNode(Node):
         raise NotImplementedError
 
     def _declare_settings(self) -> Settings:
-        # The public way to list overrides, declaring them all, fails on `[]`, which has no type.
-        given = {
-            name: [] if parameter.value is None else parameter.value
-            for name, parameter in self._parameter_overrides.items()
-            if not name.startswith(_ROS_PARAMETERS)
-        }
+        given = given_parameters(self)
         settings = Settings().updated(given)
         for name, value, declaration in settings.items():
-            descriptor = ParameterDescriptor(description=declaration.help, read_only=True)
-            declared = (list(value) or [""]) if isinstance(value, tuple) else value
-            self.declare_parameter(name, declared, descriptor, ignore_override=True)
+            declare(self, name, value, declaration)
         # ROS ignores a parameter file's section under a wrong node name, so say what arrived.
         changed = ", ".join(f"{name}={value}" for name, value in given.items())
         self.get_logger().info(f"settings: {changed or 'all defaults'}")
@@ -108,3 +140,5 @@ def run(make_node: Callable[[], Node]) -> None:
         sys.exit(f"rim_detector: {error}")
     finally:
         rclpy.try_shutdown()
+    if threading.active_count() > 1:  # a compiler cannot be stopped, and may take too long
+        os._exit(0)

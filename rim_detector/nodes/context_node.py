@@ -1,0 +1,78 @@
+"""`context_node`: the robot's topics in, observations out."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from std_srvs.srv import Trigger
+
+from rim_detector.model.nominal import NominalModel
+from rim_detector.nodes.base import RimNode, every, run
+from rim_detector.nodes.discovery import SHORT_QUEUES, Discovery
+from rim_detector.nodes.inbox import Inbox
+from rim_detector.nodes.saved import SavedState
+from rim_detector.nodes.source import ObservationPublisher
+from rim_detector.observations import State, Status
+from rim_detector.observe.observer import Observer
+
+FLUSH_PERIOD = 0.25  # s
+
+
+class ContextNode(RimNode):
+    def __init__(self) -> None:
+        super().__init__("context_node")
+        self._saved = SavedState(self, "model.yaml")
+        given = self.settings.live.model
+        model = NominalModel.load(Path(given).expanduser()) if given else None
+        self._saved_model = model or self._saved.load(NominalModel.load)
+        self._observer = Observer(self.settings, self._saved_model, ThreadPoolExecutor(1))
+        self._inbox = Inbox(self, self._observer.add)
+        self._discovery = Discovery(self, self._inbox)
+        self._publisher = ObservationPublisher(self, self.settings.detect.buffer_duration)
+        self._publisher.status = self.status()
+        self.create_service(Trigger, "rim/recalibrate", self._recalibrate)
+        every(self, FLUSH_PERIOD, self._flush)
+
+    def status(self) -> Status:
+        status, discovery, inbox = (
+            self._observer.status(self._inbox.now),
+            self._discovery,
+            self._inbox,
+        )
+        if inbox.sim_time and not inbox.now:
+            status = replace(
+                status, state=State.WAITING, reason="use_sim_time is set; no /clock yet"
+            )
+        elif discovery.error:
+            status = replace(status, state=State.WAITING, reason=discovery.error)
+        overflows = [
+            f"dropped {role} messages: their queue overflowed {count} times"
+            for role, count in inbox.overflows.items()
+            if role not in SHORT_QUEUES
+        ]
+        problems = (*status.problems, *discovery.notes, *overflows, *self._saved.problems)
+        topics = {f"{role} topic": topic.name for role, topic in discovery.topics.items()}
+        return replace(status, problems=problems, details=topics | status.details)
+
+    def _flush(self) -> None:
+        self._inbox.collect()
+        batches = self._observer.flush(self._inbox.now)
+        model = self._observer.model
+        if model and model is not self._saved_model and self._saved.save(model.save):
+            self._saved_model = model
+        self._publisher.status = self.status()
+        for batch in batches:
+            self._publisher.publish(batch)
+
+    def _recalibrate(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        self._observer.recalibrate()
+        response.success, response.message = True, "calibrating from the motion that follows"
+        if given := self.settings.live.model:
+            response.message += f"; a restart goes back to {given}"
+        return response
+
+
+def main() -> None:
+    run(ContextNode)

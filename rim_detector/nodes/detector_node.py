@@ -1,0 +1,136 @@
+"""`detector_node`: observations in; RIMs, markers and masks out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
+
+from rim_detector.errors import RimError
+from rim_detector.msg import MembershipStamped, RimArray
+from rim_detector.nodes import query
+from rim_detector.nodes.base import LATCHED, RimNode, every, header, run
+from rim_detector.nodes.convert import rim_message
+from rim_detector.nodes.markers import markers
+from rim_detector.nodes.masks import MaskPublisher
+from rim_detector.nodes.saved import SavedState
+from rim_detector.nodes.stream import ObservationSubscriber
+from rim_detector.nodes.worker import Worker
+from rim_detector.observations import Observations, State, Status
+from rim_detector.planning.query import RimSet
+from rim_detector.srv import DismissRim, QueryRims
+from rim_detector.track.detector import Detector
+from rim_detector.track.finding import Stage
+
+
+class DetectorNode(RimNode):
+    def __init__(self) -> None:
+        super().__init__("detector_node")
+        live = self.settings.live
+        self._regions = self.create_publisher(RimArray, "rim/regions", LATCHED)
+        self._markers = self.create_publisher(MarkerArray, "rim/markers", LATCHED)
+        self._inside = self.create_publisher(MembershipStamped, "rim/inside", LATCHED)
+        self._masks = MaskPublisher(self)
+        self._frame_id = ""
+        self._located = False
+        self._announced: set[int] = set()
+
+        self._saved = SavedState(self, "rims.yaml")
+        changed = self.create_guard_condition(self._publish)
+        detector = Detector(self.settings.detect)
+        self._worker = Worker(detector, self._saved, live.cpu_budget, changed.trigger)
+        self._worker.start()
+        self._stream = ObservationSubscriber(self, self._receive, live.timeout)
+
+        self.create_service(QueryRims, "rim/query", self._query)
+        self.create_service(DismissRim, "rim/dismiss", self._dismiss)
+        self.create_service(Trigger, "rim/reset", self._reset)
+        every(self, 1.0, self._tick)
+
+    def status(self) -> Status:
+        source, snapshot = self._stream.status(), self._worker.snapshot
+        decisive = snapshot.status if source.state is State.WATCHING else source
+        problems = (
+            *source.problems,
+            *snapshot.status.problems,
+            *self._worker.problems.current(),
+            *self._saved.problems,
+            *self._masks.problems,
+        )
+        details = {**source.details, **snapshot.status.details}
+        return Status(decisive.state, decisive.reason, problems, details)
+
+    def destroy_node(self) -> None:
+        self._worker.stop()
+        super().destroy_node()
+
+    def _rims(self) -> RimSet:
+        return RimSet(self._worker.snapshot.findings, self.status().state)
+
+    def _receive(self, batch: Observations) -> None:
+        self._worker.submit(batch)
+        self._frame_id = batch.schema.frame_id
+        if self._stream.caught_up:
+            self._located = True
+            self._publish_inside(dict(zip(batch.schema.features, batch.context[-1], strict=True)))
+
+    def _tick(self) -> None:
+        if not self._worker.is_alive():
+            raise RimError("the worker failed, as shown above")
+        if not self._located:
+            self._publish_inside({})
+        self._located = False
+        self._publish()
+
+    def _publish_inside(self, context: dict[str, Any]) -> None:
+        answer = self._rims().query(context, self._frame_id)
+        (membership,) = query.memberships(answer)
+        stamped = header(self, self._frame_id)
+        self._inside.publish(
+            MembershipStamped(header=stamped, state=answer.state.value, membership=membership)
+        )
+
+    def _publish(self) -> None:
+        status, findings = self.status(), self._worker.snapshot.findings
+        confirmed = [finding for finding in findings if finding.stage is Stage.CONFIRMED]
+        shown = findings if self.settings.live.candidates else confirmed
+        message = RimArray(
+            header=header(self, self._frame_id),
+            state=status.state.value,
+            reason=status.reason,
+            rims=[rim_message(finding) for finding in shown],
+        )
+        self._regions.publish(message)
+        self._markers.publish(markers(shown, message.header.stamp))
+        self._masks.update(confirmed)
+        for finding in confirmed:
+            if finding.id not in self._announced:
+                self.get_logger().warning(f"RIM {finding.id}: {finding.description}")
+        self._announced = {finding.id for finding in confirmed}
+
+    def _query(self, request: QueryRims.Request, _: QueryRims.Response) -> QueryRims.Response:
+        return query.answer(self._rims(), request)
+
+    def _dismiss(self, request: DismissRim.Request, response: DismissRim.Response) -> Any:
+        def dismiss(detector: Detector) -> None:
+            if not detector.dismiss(request.id):
+                raise RimError(f"there is no RIM {request.id}")
+
+        return self._serve(dismiss, response, f"RIM {request.id} is dismissed")
+
+    def _reset(self, _: Trigger.Request, response: Trigger.Response) -> Any:
+        return self._serve(Detector.reset, response, "all RIMs and evidence are forgotten")
+
+    def _serve(self, action: Callable[[Detector], None], response: Any, done: str) -> Any:
+        try:
+            self._worker.change(action)
+            response.success, response.message = True, "; ".join((done, *self._saved.problems))
+        except RimError as error:
+            response.message = str(error)
+        return response
+
+
+def main() -> None:
+    run(DetectorNode)

@@ -1,0 +1,87 @@
+"""Finds the robot's topics as they appear, and subscribes with the publishers' type and QoS."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from rim_detector.errors import RimError
+from rim_detector.nodes.base import QUEUE_DEPTH, RimNode, every
+from rim_detector.nodes.inbox import CLOCK, Inbox
+from rim_detector.nodes.interfaces import message_class
+from rim_detector.observe.topics import REQUIRED, Topic, pick_topics
+from rim_detector.settings import Settings
+
+# Of these large messages only the newest matter.
+SHORT_QUEUES = {"depth": 5, "map": 2, "path": 20}
+_REMAPPABLE = {"command": "cmd_vel", "odometry": "odom", "scan": "scan", "map": "map"}
+
+
+class Discovery:
+    def __init__(self, node: RimNode, inbox: Inbox) -> None:
+        self.topics: dict[str, Topic] = {}  # by role
+        self.error: str | None = None  # why commands or odometry are missing
+        self.notes: list[str] = []
+        self._node, self._inbox = node, inbox
+        self._settings = _with_remappings(node)
+        self._qos: dict[str, QoSProfile] = {}
+        self.update()
+        every(node, 1.0, self.update)
+
+    def update(self) -> None:
+        # A topic whose publisher has died stays on offer, lest a worse one take its role.
+        offered = dict(self.topics.values()) | self._published()
+        picks = pick_topics(offered.items(), self._settings, self._node.get_namespace())
+        if picks.error and all(role in self.topics for role in REQUIRED):
+            return  # a second robot has appeared; stay with the first
+        self.error, self.notes = picks.error, list(picks.notes)
+        if self._inbox.sim_time and CLOCK in offered:
+            picks.topics[CLOCK] = Topic(CLOCK, offered[CLOCK])
+        for role, topic in picks.topics.items():
+            try:
+                self._subscribe(role, topic)
+            except RimError as error:
+                if role in REQUIRED:
+                    self.error = f"{topic.name}: {error}"
+                else:
+                    self.notes.append(f"{topic.name}: {error}")
+
+    def _published(self) -> dict[str, str]:
+        """The type of each topic that has a publisher. Subscribers may expect another one."""
+        published = {}
+        for name, kinds in self._node.get_topic_names_and_types():
+            if len(kinds) > 1:
+                kinds = [one.topic_type for one in self._node.get_publishers_info_by_topic(name)]
+            if kinds and self._node.count_publishers(name):
+                in_use = [kind for kind in kinds if (name, kind) in self.topics.values()]
+                published[name] = min(in_use or kinds)
+        return published
+
+    def _subscribe(self, role: str, topic: Topic) -> None:
+        publishers = self._node.get_publishers_info_by_topic(topic.name)
+        offers = [one.qos_profile for one in publishers if one.topic_type == topic.type]
+        if not offers:
+            return
+        qos = QoSProfile(depth=SHORT_QUEUES.get(role, QUEUE_DEPTH))
+        if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
+            qos.reliability = ReliabilityPolicy.BEST_EFFORT
+        latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+        if latched and role not in REQUIRED:  # an old command or speed would be taken for new
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        if (topic, qos) != (self.topics.get(role), self._qos.get(role)):
+            self._inbox.subscribe(role, message_class(topic.type), topic.name, qos)
+            self.topics[role], self._qos[role] = topic, qos
+            self._node.get_logger().info(f"{role}: {topic.name} ({topic.type})")
+
+
+def _with_remappings(node: RimNode) -> Settings:
+    """`-r odom:=other` names a topic just as its setting would."""
+    topics = node.settings.topics
+    remapped = {
+        role: node.resolve_topic_name(name)
+        for role, name in _REMAPPABLE.items()
+        if node.resolve_topic_name(name) != node.resolve_topic_name(name, only_expand=True)
+        and not getattr(topics, role)
+    }
+    return replace(node.settings, topics=replace(topics, **remapped))

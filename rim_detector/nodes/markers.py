@@ -1,0 +1,77 @@
+"""Findings as RViz markers."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from rim_detector.nodes.convert import points
+from rim_detector.track.finding import Finding, Stage
+
+_HEIGHT = 0.3  # m, of an ellipsoid
+_SPOT = 0.15  # m
+_TEXT = 0.35  # m
+_COLORS = ((0.9, 0.3, 0.1), (0.1, 0.5, 0.9), (0.8, 0.3, 0.8), (0.1, 0.7, 0.5), (0.9, 0.7, 0.1))
+_CANDIDATE_COLOR = (0.6, 0.6, 0.6)
+
+
+def markers(findings: Iterable[Finding], stamp: Time) -> MarkerArray:
+    """The whole picture. It starts by clearing the last one, even if another process drew that."""
+    drawn = [marker for finding in findings for marker in _draw(finding, stamp)]
+    clear = Marker(
+        header=drawn[0].header if drawn else Header(stamp=stamp), action=Marker.DELETEALL
+    )
+    return MarkerArray(markers=[clear, *drawn])
+
+
+def _draw(finding: Finding, stamp: Time) -> Iterator[Marker]:
+    """A bounded place is an ellipsoid. Any other RIM shows only the spots where it was met."""
+    confirmed = finding.stage is Stage.CONFIRMED
+    r, g, b = _COLORS[(finding.id - 1) % len(_COLORS)] if confirmed else _CANDIDATE_COLOR
+
+    def marker(namespace: str, alpha: float, **fields: Any) -> Marker:
+        return Marker(
+            header=Header(stamp=stamp, frame_id=finding.frame_id or "map"),
+            ns=namespace,
+            id=int(finding.id),
+            color=ColorRGBA(r=r, g=g, b=b, a=alpha),
+            **fields,
+        )
+
+    region, spots = finding.region, finding.spots[np.isfinite(finding.spots).all(axis=1)]
+    if finding.is_place and not region.open_side[:2].any():
+        x, y = region.center[:2].tolist()
+        # In more features than x and y, this block is the region's shadow on the floor.
+        variances, axes = np.linalg.eigh(region.shape[:2, :2])
+        minor, major = np.sqrt(variances.clip(1e-6)).tolist()
+        yaw = math.atan2(axes[1, 1], axes[0, 1])
+        pose = Pose(
+            position=Point(x=x, y=y),
+            orientation=Quaternion(z=math.sin(yaw / 2), w=math.cos(yaw / 2)),
+        )
+        scale = Vector3(x=2 * major, y=2 * minor, z=_HEIGHT)
+        yield marker("regions", 0.5, type=Marker.SPHERE, pose=pose, scale=scale)
+    elif len(spots):
+        x, y = spots[len(spots) // 2].tolist()
+        scale = Vector3(x=_SPOT, y=_SPOT, z=_SPOT)
+        yield marker("spots", 0.9, type=Marker.SPHERE_LIST, points=points(spots), scale=scale)
+    else:
+        x, y = 0.0, -4 * _TEXT * (finding.id % 8)  # a list below the origin
+
+    name = "RIM" if confirmed else "candidate"
+    yield marker(
+        "labels",
+        1.0,
+        type=Marker.TEXT_VIEW_FACING,
+        pose=Pose(position=Point(x=x, y=y + 3 * _TEXT, z=1.0)),
+        scale=Vector3(z=_TEXT),
+        text=textwrap.fill(f"{name} {finding.id}: {finding.description}", 45),
+    )

@@ -1,0 +1,143 @@
+"""The detector on a thread of its own, so that a search never holds up ingestion."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from rim_detector.errors import RimError
+from rim_detector.nodes.base import RecentProblems
+from rim_detector.nodes.saved import SavedState
+from rim_detector.observations import Observations, State, Status
+from rim_detector.track.detector import Detector
+from rim_detector.track.finding import Finding
+from rim_detector.track.warm_up import warm_up
+
+Result = TypeVar("Result")
+
+MAX_QUEUED_VALUES = 2**25  # 256 MiB
+
+_BURST = 60.0  # s of the CPU budget that may be saved up
+_BUSY_TIMEOUT = 3.0  # s
+
+
+class CpuBudget:
+    """A token bucket of CPU seconds, which one long search may overdraw."""
+
+    def __init__(self, share: float, now: float) -> None:
+        self._share, self._credit, self._then = share, share * _BURST, now
+
+    def allows(self, now: float) -> bool:
+        self._credit = min(self._credit + self._share * (now - self._then), self._share * _BURST)
+        self._then = now
+        return self._credit > 0
+
+    def spend(self, seconds: float) -> None:
+        self._credit -= seconds
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What other threads may read. Its confirmed findings are already on disk."""
+
+    findings: list[Finding]
+    status: Status
+    revision: int
+
+
+class Worker(threading.Thread):
+    """Calls `on_change`, from any thread, when `snapshot` has a new revision."""
+
+    def __init__(
+        self, detector: Detector, saved: SavedState, cpu_share: float, on_change: Callable[[], None]
+    ) -> None:
+        super().__init__(name="worker", daemon=True)
+        self.problems = RecentProblems()
+        self._detector, self._saved, self._on_change = detector, saved, on_change
+        self._budget = CpuBudget(cpu_share, time.monotonic())
+        self._in_use = threading.Lock()  # guards the detector
+        self._queue: deque[Observations] = deque()
+        self._queue_changed = threading.Condition()
+        self._queued_values = 0
+        self._stopping = False
+
+        saved.load(detector.restore)
+        self._saved_revision = detector.revision
+        compiling = Status(State.WAITING, "compiling the search; observations are kept meanwhile")
+        self.snapshot = Snapshot(detector.findings(), compiling, detector.revision)
+
+    def submit(self, batch: Observations) -> None:
+        """Queue a batch. Past the limit the oldest are dropped."""
+        with self._queue_changed:
+            self._queue.append(batch)
+            self._queued_values += _values(batch)
+            while self._queued_values > MAX_QUEUED_VALUES:
+                self._queued_values -= _values(self._queue.popleft())
+                self.problems.note("queue", "observations come faster than they can be taken in")
+            self._queue_changed.notify()
+
+    def change(self, action: Callable[[Detector], Result]) -> Result:
+        """Act on the detector between two batches, and save the outcome."""
+        if not self._in_use.acquire(timeout=_BUSY_TIMEOUT):
+            raise RimError("the detector is busy; try again")
+        try:
+            result = action(self._detector)
+            self._checkpoint()
+            return result
+        finally:
+            self._in_use.release()
+
+    def stop(self) -> None:
+        """Ask for a last save and an end, and wait a moment for it."""
+        with self._queue_changed:
+            self._stopping = True
+            self._queue_changed.notify()
+        self.join(_BUSY_TIMEOUT)
+
+    def run(self) -> None:
+        warm_up()
+        self.change(lambda detector: None)
+        while (batch := self._next()) is not None:
+            with self._in_use:
+                self._add(batch)
+                if not self._queue or self._detector.revision != self.snapshot.revision:
+                    self._checkpoint()
+        if self._detector.revision:
+            self._saved.save(self._detector.save)
+
+    def _next(self) -> Observations | None:
+        with self._queue_changed:
+            self._queue_changed.wait_for(lambda: self._queue or self._stopping)
+            if self._stopping:
+                return None
+            self._queued_values -= _values(self._queue[0])
+            return self._queue.popleft()
+
+    def _add(self, batch: Observations) -> None:
+        search, began = self._budget.allows(time.monotonic()), time.thread_time()
+        try:
+            self._detector.add(batch, search=search)
+        except RimError as error:
+            self.problems.note("refused", f"observations refused: {error}")
+        if search:
+            self._budget.spend(time.thread_time() - began)
+        else:
+            self.problems.note("cpu", "searching less often, to stay within live.cpu_budget")
+
+    def _checkpoint(self) -> None:
+        """Save before anything is published, so that a kill loses no RIM that others have seen."""
+        detector = self._detector
+        if detector.revision != self._saved_revision and self._saved.save(detector.save):
+            self._saved_revision = detector.revision
+        changed = detector.revision != self.snapshot.revision
+        self.snapshot = Snapshot(detector.findings(), detector.status(), detector.revision)
+        if changed:
+            self._on_change()
+
+
+def _values(batch: Observations) -> int:
+    return batch.context.size + batch.covariance.size + 3 * batch.residual.size
