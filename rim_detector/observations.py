@@ -44,6 +44,7 @@ class Schema:
     units: tuple[str, ...] = ()  # per residual: "m/s", "rad/s" or other; may be left out
     angles: tuple[str, ...] = ()  # the features that wrap at ±π
     drift: tuple[float, ...] = ()  # per residual: SD of its wander over minutes; may be left out
+    gain_sd: tuple[float, ...] = ()  # per residual: relative error of the model; may be left out
     model_id: str = ""  # changes when residuals start to come from another nominal model
     frame_id: str = ""  # of x, y and yaw
     frame_epoch: int = 0  # changes when earlier positions stop being comparable
@@ -99,8 +100,10 @@ class Observations:
             )
         if len(set(schema.features)) < d or len(set(schema.residuals)) < k:
             raise RimError("feature and residual names must be unique")
-        if {len(schema.units), len(schema.drift)} - {0, k} or not np.isfinite(schema.drift).all():
-            raise RimError("units and drift must be empty, or hold one value per residual")
+        if {len(schema.units), len(schema.drift), len(schema.gain_sd)} - {0, k}:
+            raise RimError("units, drift and gain_sd must be empty, or hold a value per residual")
+        if not np.isfinite([*schema.drift, *schema.gain_sd]).all():
+            raise RimError("drift and gain_sd must be finite")
         shapes = [(n,), (n, d), (n, k), (n, k), (n, k, k), (n, k)]
         if [array.shape for array in self.arrays()] != shapes:
             raise RimError(f"array lengths do not match {n} rows, {d} features and {k} residuals")

@@ -16,6 +16,7 @@ OWN, CROSS, CONSTANT = range(3)
 CLIP = 2.5  # standard deviations that one block can count for
 
 _DRIFT_SDS = 5.0
+_GAIN_SDS = 3.0
 _WINDOWS = (2, 8, 24)  # blocks
 _MIN_WINDOWS = 10
 _QUANTILE, _NORMAL_QUANTILE = 0.6, 0.8416  # of |z|
@@ -53,8 +54,13 @@ class Scene:
         settings, k = self.settings, len(self.schema.residuals)
         floors = {LINEAR: settings.min_shift_linear, ANGULAR: settings.min_shift_angular}
         floor = [floors.get(u, settings.min_shift_other) for u in self.schema.units or [""] * k]
-        smallest = np.maximum(settings.min_shift * np.abs(self.blocks.predicted), floor)
-        return np.hypot(smallest, _DRIFT_SDS * np.array(self.schema.drift or [0.0] * k))
+        size = np.abs(self.blocks.predicted)
+        drift, gain_sd = (
+            np.array(sd or [0.0] * k) for sd in (self.schema.drift, self.schema.gain_sd)
+        )
+        # These errors are the same in block after block, so they never average out.
+        lasting = np.hypot(_DRIFT_SDS * drift, _GAIN_SDS * gain_sd * size)
+        return np.hypot(np.maximum(settings.min_shift * size, floor), lasting)
 
     def weight(self, explained: Floats) -> Floats:
         """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared."""
