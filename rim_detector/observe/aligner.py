@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
-from rim_detector.model.motion import MotionLog
+from rim_detector.model.motion import MotionLog, moving
 from rim_detector.observe.channels import Channels
 from rim_detector.observe.clock import GAP, LOOKAHEAD, Timeline
 from rim_detector.observe.commands import Commands
@@ -22,15 +22,13 @@ from rim_detector.observe.traffic import Traffic
 from rim_detector.settings import Settings
 
 MOTION_ROLES = ("command", "odometry", "pause", "imu", "joints", "tf", "pose")
-SETTLE = 1.0  # s that a robot needs to follow its commands again
-_AT_REST = np.array([0.02, 0.02, 0.05])  # m/s and rad/s
 
 
 class Cause(IntEnum):
     """Why a row is unusable. The highest that applies is given."""
 
     NONE = 0
-    SETTLING = 1
+    DISTURBED = 1
     NO_COMMAND = 2
     PAUSED = 3
     REPLAYED = 4
@@ -57,7 +55,7 @@ class Aligner:
         self._commands = Commands(settings.observe)
         self._channels = Channels(settings.observe)
         self._is_paused, self._pauses = Field(settings.observe.pause_field), Series()
-        self._troubled_at = self._last_time = -math.inf
+        self._last_time = -math.inf
         self.readers: dict[str, Callable[[Any, float], None]] = {
             "command": self._commands.add,
             "odometry": self.odometry.add,
@@ -92,28 +90,25 @@ class Aligner:
         channels["loc_vx"], channels["loc_wz"] = (twist[:, ::2] + places.surplus).T
 
         commanded, held = ~np.isnan(held[:, 0]), np.where(np.isnan(held), 0.0, held)
-        rolling, told_to = (np.abs(twist) > _AT_REST).any(axis=1), held.any(axis=1)
-        overdue = time > expiry
-        cause = self._causes(samples, time, overdue & (rolling | told_to), rolling)
+        rolling, overdue = np.array([sample.rolling for sample in samples]), time > expiry
+        cause = self._causes(samples, time, rolling & overdue)
         usable = commanded & (cause == Cause.NONE)
         log = MotionLog(command_time, command, time, twist, usable, channels)
         steps, self._last_time = np.diff(time, prepend=self._last_time), time[-1]
-        moving = rolling | (told_to & ~overdue)
-        return Rows(log, held, moving, cause, np.where(steps > GAP, 0.0, steps), places)
+        active = rolling | (moving(held) & ~overdue)
+        return Rows(log, held, active, cause, np.where(steps > GAP, 0.0, steps), places)
 
     def problems(self, now: float) -> list[str]:
         """What a person should know about the inputs."""
         odometry, place = self.odometry, self.localisation
+        longest, turned = odometry.longest_dropout, odometry.twist_in_odom_frame
         found = {
-            f"odometry dropped out {odometry.dropouts} times, for up to"
-            f" {odometry.longest_dropout:.1f} s": odometry.dropouts,
-            "odometry gives its twist in the odom frame; it is turned into the body frame": (
-                odometry.twist_in_odom_frame
-            ),
-            f"odometry was reset {place.resets} times": place.resets,
-            f"localisation jumped {place.jumps} times": place.jumps,
-            "localisation has stopped updating, so the robot's place is unknown": place.lost,
-            f"the clock jumped back {self.timeline.jumps} times": self.timeline.jumps,
+            f"odometry dropouts: {odometry.dropouts}, of up to {longest:.1f} s": odometry.dropouts,
+            "odometry gives its twist in the odom frame; it is turned into the body frame": turned,
+            f"odometry resets: {place.resets}": place.resets,
+            f"localisation jumps: {place.jumps}": place.jumps,
+            "localisation is out of date, so the robot's place is unknown": place.lost,
+            f"jumps back in time: {self.timeline.jumps}": self.timeline.jumps,
         }
         return self.traffic.problems(now) + [text for text, applies in found.items() if applies]
 
@@ -123,13 +118,11 @@ class Aligner:
             "frame": self.localisation.frame.id,
         }
 
-    def _causes(self, samples: list[Sample], time: Floats, unknown: Bools, rolling: Bools) -> Ints:
+    def _causes(self, samples: list[Sample], time: Floats, uncommanded: Bools) -> Ints:
         # A base stops a little before it says so.
         pauses, index = self._pauses.latest(time + LOOKAHEAD, math.inf)
-        cause = np.where(unknown | [sample.disturbed for sample in samples], Cause.SETTLING, 0)
-        cause[unknown & rolling] = Cause.NO_COMMAND
+        cause = np.where([sample.disturbed for sample in samples], Cause.DISTURBED, Cause.NONE)
+        cause[uncommanded] = Cause.NO_COMMAND
         cause[np.array([*pauses, False])[index]] = Cause.PAUSED
         cause[[sample.replayed for sample in samples]] = Cause.REPLAYED
-        troubled_at = np.maximum.accumulate(np.where(cause, time, self._troubled_at))
-        self._troubled_at = troubled_at[-1]
-        return np.maximum(cause, time < troubled_at + SETTLE)
+        return cause

@@ -10,11 +10,14 @@ import numpy as np
 
 from rim_detector.errors import RimError
 from rim_detector.model.calibration import calibrate
-from rim_detector.model.motion import MotionLog
+from rim_detector.model.motion import VX, MotionLog
 from rim_detector.model.nominal import NominalModel
+from rim_detector.model.screening import echoes
+from rim_detector.model.source import WHEEL
 from rim_detector.observe.aligner import Cause, Rows
 
 MAX_ROWS = 400_000
+_ECHO_SECONDS = 15.0
 _TAIL = 3.0  # s kept after each motion, to show how the robot stops
 
 
@@ -24,14 +27,14 @@ class MotionRecord:
     def __init__(self, duration: float) -> None:
         self.seconds = 0.0
         self.full_at = math.inf
-        self._duration = duration
+        self.duration = duration
         self._logs: deque[MotionLog] = deque()
         self._rows = 0
         self._moved_at = -math.inf
 
     def add(self, rows: Rows) -> None:
         log = rows.log
-        active = rows.moving & (rows.cause <= Cause.SETTLING)
+        active = rows.moving & (rows.cause <= Cause.DISTURBED)
         moved_at = np.maximum.accumulate(np.where(active, log.time, self._moved_at))
         self._moved_at = moved_at[-1]
         if (keep := log.time < moved_at + _TAIL).any():
@@ -42,7 +45,7 @@ class MotionRecord:
 
         seconds = self.seconds + np.cumsum(rows.seconds * (active & log.usable))
         self.seconds = seconds[-1]
-        full = seconds > self._duration - 1e-6
+        full = seconds > self.duration - 1e-6
         self.full_at = min(self.full_at, log.time[full].min(initial=math.inf))
 
     def log(self, until: float) -> MotionLog:
@@ -73,27 +76,54 @@ def _select(log: MotionLog, keep: np.ndarray) -> MotionLog:
 
 
 class Calibrator:
-    """Fits a model once there is enough motion: on `executor`, or else at once."""
+    """Fits a model once there is enough motion: on `executor`, or else at once.
+
+    A fit that cannot see is not kept, since an e-stop may be to blame: it starts again.
+    """
 
     def __init__(self, duration: float, executor: Executor | None) -> None:
         self.record = MotionRecord(duration)
-        self.failure = ""
-        self._duration = duration
+        self.failure: str | None = None
         self._executor = executor
         self._job: Future[NominalModel] | None = None
 
     def add(self, rows: Rows) -> NominalModel | None:
         """The model, once it is there."""
         self.record.add(rows)
-        if self.record.full_at == math.inf:
-            return None
         try:
-            if self._executor is None:
-                return calibrate([self.record.log(self.record.full_at)])
-            if self._job is None:
-                self._job = self._executor.submit(calibrate, [self.record.log(self.record.full_at)])
-            return self._job.result() if self._job.done() else None
+            model = self._fit() if self.record.full_at < math.inf else None
+            if model and model.blind_reason:
+                raise RimError(model.blind_reason)
         except RimError as error:
-            self.failure = f"calibration failed and has started again: {error}"
-            self.record, self._job = MotionRecord(self._duration), None
+            self.failure = str(error)
+            self.record, self._job = MotionRecord(self.record.duration), None
             return None
+        return model
+
+    def _fit(self) -> NominalModel | None:
+        if self._job is None:
+            logs = [self.record.log(until=self.record.full_at)]
+            if self._executor is None:
+                return calibrate(logs)
+            self._job = self._executor.submit(calibrate, logs)
+        return self._job.result() if self._job.done() else None
+
+
+class EchoCheck:
+    """Looks at the first motion for odometry that merely repeats the command.
+
+    Calibration does so too, but a model may come from before the base was reconfigured.
+    """
+
+    def __init__(self, model: NominalModel | None) -> None:
+        self.found_at = math.inf
+        needed = model and not any(name.startswith(WHEEL) for name in model.residuals)
+        self._record = MotionRecord(_ECHO_SECONDS) if needed else None
+
+    def add(self, rows: Rows) -> None:
+        if record := self._record:
+            record.add(rows)
+            if record.full_at < math.inf:
+                self._record = None
+                if echoes(record.log(until=record.full_at), VX):
+                    self.found_at = record.full_at

@@ -32,7 +32,7 @@ class Timeline:
         time = clock + self._offset
         if time >= self.now:
             self.now = time
-        elif time < self.now - MAX_DELAY:
+        elif time < self.now - GAP:
             # Leave a gap, so that the jump is treated as a dropout.
             self.now += 2 * GAP
             self._offset = self.now - clock

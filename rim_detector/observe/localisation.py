@@ -24,7 +24,7 @@ from rim_detector.settings import Settings
 
 JUMP = 0.5  # m or rad in one step, beyond what the speed explains
 _WINDOW = 1.0  # s over which a correction counts as motion
-_STALE = 1.0  # m without a fix, after which localisation says nothing about speed
+_STALE = 2.0  # m without a fix, after which localisation says nothing about speed
 _LOST = 5.0  # m without a fix, after which the place is unknown
 _FIXED_FRAMES = ("map", "world", "earth", "utm")
 _BASE_FRAMES = ("base_link", "base_footprint")
@@ -177,6 +177,8 @@ class Localisation:
         anchor = fix.pose
         if fix.time is not None:
             anchor = fix.pose.then(self._local_at(fix.time).inverse())
+        if self._fix is None:  # a change of frame, which is no jump
+            self._jumped_at = time
         self._fix, self._anchor, self._fixed_at = fix, anchor, time
         if self._outdated and _size(self._outdated.then(local).to(anchor.then(local))) > JUMP:
             self._outdated = None

@@ -10,18 +10,21 @@ from typing import Any
 import numpy as np
 
 from rim_detector.arrays import Floats
-from rim_detector.model.motion import AXES, Prediction
+from rim_detector.model.motion import AXES, UNITS, Prediction
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.predictor import Predictor
 from rim_detector.observations import Observations, Schema, State, Status
 from rim_detector.observe.aligner import Aligner, Rows
-from rim_detector.observe.calibrator import Calibrator
+from rim_detector.observe.calibrator import Calibrator, EchoCheck
+from rim_detector.observe.clock import HOLD
 from rim_detector.observe.context import ANGLES, assemble, context_sources, feature_names
 from rim_detector.observe.sight import SILENT, Sight
 from rim_detector.observe.topics import REQUIRED
 from rim_detector.settings import Settings
 
 _SILENCE = 2.0  # s without odometry
+_WARM_UP = 10.0  # s in which topics are still being found
+_ECHO = "odometry only echoes the command, so it cannot show a fault"
 
 
 class Observer:
@@ -45,8 +48,9 @@ class Observer:
         self._sources = context_sources(settings)
         self.aligner.readers |= {role: source.add for role, source in self._sources.items()}
         self._sight = Sight()
+        self._read: set[str] = set()  # channels that have had a value
         self.recalibrate()
-        self.model = model
+        self.model, self._echo = model, EchoCheck(model)
         self._predictor = Predictor(model) if model else None
 
     def add(self, role: str, message: Any, received: float) -> None:
@@ -57,7 +61,13 @@ class Observer:
         """The rows up to `clock.HOLD` ago. Pass infinity at the end of the data to get the rest."""
         rows = self.aligner.take(now)
         if rows is None:
+            for source in self._sources.values():
+                source.series.forget(self.aligner.timeline.now - HOLD)
             return []
+        self._echo.add(rows)
+        for name in rows.log.channels.keys() - self._read:
+            if not np.isnan(rows.log.channels[name]).all():
+                self._read.add(name)
         start = 0 if self.model else self._calibrate(rows)
         prediction = self._predictor.step(rows.log) if self._predictor else None
         self._sight.add(rows, prediction, self.model.residuals if self.model else ())
@@ -75,6 +85,7 @@ class Observer:
         """Drop the model, and learn a new one from the motion to come."""
         self.model = self._predictor = None
         self._calibrator = Calibrator(self._duration, self._executor)
+        self._echo = EchoCheck(None)
         self._sight.forget_model()
 
     def status(self, now: float) -> Status:
@@ -113,28 +124,33 @@ class Observer:
             schema = Schema(
                 self._features,
                 residuals=tuple(model.residuals) if model else AXES,
-                units=tuple(model.units) if model else ("m/s", "m/s", "rad/s"),
+                units=tuple(model.units) if model else UNITS,
                 angles=tuple(name for name in ANGLES if name in self._features),
                 drift=tuple(model.drift) if model else (),
+                gain_sd=tuple(model.gain_sd) if model else (),
                 model_id=model.id if model else "",
                 frame_id=frame.id,
                 frame_epoch=frame.epoch,
                 map_id=frame.map_id,
             )
             covariance = result.variance[:, :, None] * np.eye(len(schema.residuals))
-            valid = result.valid & (model is not None and not model.blind_reason)
+            valid = result.valid & (rows.log.time <= self._echo.found_at)[:, None]
             arrays = rows.log.time, context, result.residual, result.predicted, covariance, valid
             batches.append(Observations(schema, *arrays)[np.fromiter(numbers, int)])
         return batches
 
     def _status(self, blind: str | None, now: float) -> Status:
         aligner, model = self.aligner, self.model
-        problems = aligner.problems(now) + self._sight.problems(aligner.traffic.seconds)
-        problems += filter(None, [self._calibrator.failure])
-        details = aligner.details() | {"spikes": str(self._sight.spikes)}
+        problems, details = aligner.problems(now), aligner.details()
         if model:
+            problems += [*model.notes, *self._mismatches(model)]
             details |= {"latency": f"{model.latency:.3f} s", "residuals": " ".join(model.residuals)}
-            blind = model.blind_reason or blind
+            details["spikes"] = str(self._sight.spikes)
+        echo = _ECHO if self._echo.found_at < math.inf else None
+        if lasting := (model.blind_reason or echo) if model else self._calibrator.failure:
+            blind = lasting
+        else:
+            problems += self._sight.problems(aligner.traffic.seconds)
 
         if missing := [role for role in REQUIRED if role not in aligner.traffic.flows]:
             state, reason = State.WAITING, f"waiting for {' and '.join(missing)}"
@@ -147,6 +163,18 @@ class Observer:
             state = State.CALIBRATING
             reason = f"calibrating: {seconds:.0f} of {self._duration:.0f} s of motion"
         return Status(state, reason, tuple(problems), details)
+
+    def _mismatches(self, model: NominalModel) -> list[str]:
+        """How the inputs differ from those that the model was calibrated on."""
+        if self.aligner.traffic.seconds < _WARM_UP:
+            return []
+        found = []
+        if unread := [name for name in model.residuals if name not in {*AXES, *self._read}]:
+            found.append(f"nothing has come in for the model's {', '.join(unread)}")
+        rate = self.aligner.odometry.rate
+        if rate and not 0.6 < rate / model.rate < 1.6:
+            found.append(f"odometry comes at {rate:.0f} Hz; the model is for {model.rate:.0f} Hz")
+        return found
 
 
 def _uncalibrated(rows: Rows) -> Prediction:

@@ -14,6 +14,7 @@ from rim_detector.observe.geometry import UNKNOWN, Pose, frame_name, planar
 
 MAX_RATE = 200.0  # Hz
 _BURST = 10  # samples that may come faster than that
+_AT_REST = 0.02, 0.05  # m/s and rad/s
 _SLOTS = 2**18  # fingerprints kept: hours of samples, in 1 MiB
 _REPLAY_HOLD = 3.0  # s that one recognised sample vouches for the next
 
@@ -23,6 +24,7 @@ class Sample(NamedTuple):
     twist: tuple[float, float, float]
     pose: Pose
     frame: str
+    rolling: bool  # beyond the noise at rest
     disturbed: bool  # by a dropout, a delay or a jump of a clock
     replayed: bool
 
@@ -35,14 +37,20 @@ class Odometry:
         self.longest_dropout = 0.0
         self._dropped = dropped
         self._waiting: deque[Sample] = deque(maxlen=MAX_BATCH_ROWS)
-        self._last = Sample(-math.inf, (0.0, 0.0, 0.0), UNKNOWN, "", False, False)
+        self._last = Sample(-math.inf, (0.0, 0.0, 0.0), UNKNOWN, "", False, False, False)
         self._stamp = 0.0
         self._period = 0.0
+        self._speed, self._turn = 0j, 0.0  # smoothed
         self._disturbed = False
         self._earliest = -math.inf  # for the next sample, under the rate limit
         self._pacer = Pacer()
         self._laps = _Laps()
         self._axes = _Axes()
+
+    @property
+    def rate(self) -> float:
+        """Samples per second, lately."""
+        return 1 / self._period if self._period else 0.0
 
     @property
     def last_time(self) -> float:
@@ -89,13 +97,21 @@ class Odometry:
         was_in_odom_frame = self._axes.in_odom_frame
         twist = self._axes.body_twist(twist, pose, last.pose, step)
         disturbed = self._disturbed or was_in_odom_frame != self._axes.in_odom_frame
+        rolling = self._is_rolling(twist, step)
         self.frame = frame_name(message.header.frame_id)
         self.base_frame = frame_name(message.child_frame_id)
-        self._last = Sample(time, twist, pose, self.frame, disturbed, replayed)
+        self._last = Sample(time, twist, pose, self.frame, rolling, disturbed, replayed)
         self._disturbed = False
         if len(self._waiting) == MAX_BATCH_ROWS:
             self._dropped["odometry not collected in time"] += 1
         self._waiting.append(self._last)
+
+    def _is_rolling(self, twist: tuple[float, float, float], step: float) -> bool:
+        speed, turn, weight = complex(twist[0], twist[1]), twist[2], min(2 * step, 1.0)
+        self._speed += weight * (speed - self._speed)
+        self._turn += weight * (turn - self._turn)
+        drives = min(abs(speed), abs(self._speed)) > _AT_REST[0]
+        return drives or min(abs(turn), abs(self._turn)) > _AT_REST[1]
 
     def _count_missed(self, step: float) -> None:
         if 0 < step < GAP:

@@ -12,6 +12,8 @@ from rim_detector.arrays import Floats, Ints
 from rim_detector.observations import MAX_BATCH_ROWS
 from rim_detector.observe.clock import LOOKAHEAD, MAX_DELAY
 
+_FRESH = 0.02  # s for which a reading stands without the next one
+
 
 class Series:
     """Readings in time order. Each look-up forgets what later ones cannot need."""
@@ -49,10 +51,10 @@ class Series:
         after = np.searchsorted(known, times, side="right")
         before, after = np.maximum(after - 1, 0), np.minimum(after, len(known) - 1)
         age, wait = times - known[before], known[after] - times
-        between = (wait > 0) & (wait < LOOKAHEAD) & (age > 0)
+        between = (wait > 0) & (wait < LOOKAHEAD) & (age > 0) & (age < MAX_DELAY)
         weight = np.divide(age, age + wait, out=np.zeros(len(times)), where=between)
         result = values[before] + weight * (values[after] - values[before])
-        return np.where((age >= 0) & (age <= MAX_DELAY), result, np.nan)
+        return np.where(between | ((age >= 0) & (age < _FRESH)), result, np.nan)
 
     def _read(self, times: Floats) -> tuple[Floats, list[Any]]:
         known, values = np.array(self._times), list(self._values)

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rim_detector.model.motion import AXES, Prediction
+from rim_detector.model.motion import AXES, Prediction, moving
 from rim_detector.observe.aligner import Cause, Rows
 
 SILENT = "odometry has gone silent"
-_CAUSES = {
-    Cause.SETTLING: "odometry keeps dropping out or arriving late, or commands keep lapsing",
-    Cause.NO_COMMAND: (
-        "the robot moves without commands: check topics.command, or raise observe.command_hold"
-    ),
-    Cause.PAUSED: "paused",
-    Cause.REPLAYED: "these messages were seen before, as when a bag loops",
-}
+_SEEN = "seen"
+_DISTURBED = "odometry drops out or arrives late"
+_UNCOMMANDED = "the robot moves without commands: check topics.command and observe.command_hold"
 _UNCOVERED = "the calibration does not cover this motion"
-_MISFIT = "the model does not fit this robot's odometry; calibrate again"
-_SEEN = ""
+_UNREAD = "the sensors that the model needs are silent"
+_MISFIT = "the model does not fit this robot: its speeds are off by more than half"
+_STOPPED = {Cause.PAUSED: "paused", Cause.REPLAYED: "messages repeat, as when a bag loops"}
 _MEMORY = 10.0  # s of motion that the current state looks back on
-_PARKED = 2.0  # s
+_BRIEF = 3.0  # s: every start, stop and hiccup costs a little
 
 
 class Sight:
@@ -32,44 +29,60 @@ class Sight:
     def __init__(self) -> None:
         self.spikes = 0
         self._motion: dict[str, float] = defaultdict(float)
-        self._recent: dict[str, float] = {}
+        self._recent: dict[str, float] = defaultdict(float)
+        self._fit = np.zeros(2)  # recent sums of residual × predicted, and of predicted²
         self._seconds = np.zeros(len(Cause))  # moving or not
         self._cause = Cause.NONE
         self._parked = 0.0
 
-    def add(self, rows: Rows, prediction: Prediction | None, residuals: tuple[str, ...]) -> None:
-        seconds = rows.seconds * (rows.moving & (rows.cause < Cause.PAUSED))
-        kinds = {
-            _CAUSES[cause]: rows.cause == cause for cause in (Cause.SETTLING, Cause.NO_COMMAND)
-        }
-        kinds[_SEEN] = rows.cause == Cause.NONE
-        if prediction:
-            self.spikes += prediction.spikes
-            axes = [name in AXES for name in residuals]
-            error = np.linalg.norm(prediction.residual[:, axes], axis=1)
-            expected = np.linalg.norm(prediction.predicted[:, axes], axis=1)
-            kinds[_MISFIT] = kinds[_SEEN] & (error > 0.5 * expected + 0.03)
-            kinds[_UNCOVERED] = kinds[_SEEN] & ~kinds[_MISFIT] & ~prediction.valid.any(axis=1)
-            kinds[_SEEN] = kinds[_SEEN] & ~kinds[_MISFIT] & ~kinds[_UNCOVERED]
-
-        moved = seconds.sum()
-        fade = math.exp(-moved / _MEMORY)
-        for kind, members in kinds.items():
-            self._motion[kind] += (amount := seconds @ members)
-            self._recent[kind] = fade * self._recent.get(kind, 0.0) + math.sqrt(fade) * amount
+    def add(self, rows: Rows, prediction: Prediction | None, residuals: Sequence[str]) -> None:
         self._seconds += np.bincount(rows.cause, rows.seconds, len(Cause))
         self._cause = Cause(rows.cause[-1])
-        self._parked = 0.0 if moved else self._parked + rows.seconds.sum()
+        seconds = rows.seconds * (rows.moving & (rows.cause < Cause.PAUSED))
+        if not (moved := seconds.sum()):
+            self._parked += rows.seconds.sum()
+            return
+        self._parked = 0.0
+        fade = math.exp(-moved / _MEMORY)
+        self._fit *= fade
+        for kind in self._recent:
+            self._recent[kind] *= fade
+        for kind, amount in self._split(rows, seconds, prediction, residuals).items():
+            self._motion[kind] += amount
+            self._recent[kind] += amount
+
+    def _split(
+        self, rows: Rows, seconds: np.ndarray, prediction: Prediction | None, names: Sequence[str]
+    ) -> dict[str, float]:
+        """What became of these seconds of motion."""
+        uncommanded = rows.cause == Cause.NO_COMMAND
+        seen, verdict, uncovered = rows.log.usable, _SEEN, 0.0
+        if prediction:
+            self.spikes += prediction.spikes
+            seen = prediction.valid.any(axis=1)
+            uncommanded |= ~seen & ~moving(prediction.command) & ~moving(rows.command)
+            uncovered = prediction.uncovered * rows.seconds.mean()
+            predicted = prediction.predicted * prediction.valid * [name in AXES for name in names]
+            self._fit += (prediction.residual * predicted).sum(), (predicted**2).sum()
+            verdict = _MISFIT if abs(self._fit[0]) > 0.5 * self._fit[1] else _SEEN
+        rest = seconds @ ~(seen | uncommanded)
+        unread = names and all(np.isnan(rows.log.reading(name)).all() for name in names)
+        return {
+            verdict: seconds @ seen,
+            _UNCOMMANDED: seconds @ uncommanded,
+            _UNCOVERED: min(uncovered, rest),
+            _UNREAD if unread else _DISTURBED: max(rest - uncovered, 0.0),
+        }
 
     def forget_model(self) -> None:
         self._recent.clear()
+        self._fit[:] = 0
 
     def blind_now(self) -> str | None:
-        if self._cause >= Cause.NO_COMMAND:
-            return _CAUSES[self._cause]
         reason = _main_loss(self._recent, 0.75)
         # Trouble with the inputs ends with the motion; trouble with the model does not.
-        return None if self._parked > _PARKED and reason in _CAUSES.values() else reason
+        over = self._parked > _BRIEF and reason in (_DISTURBED, _UNCOMMANDED)
+        return _STOPPED.get(self._cause) or (None if over else reason)
 
     def blind_overall(self, seconds: float) -> str | None:
         """The cause, if most of the motion or most of these seconds went unseen."""
@@ -78,20 +91,19 @@ class Sight:
         return _main_loss(self._motion, 0.5) or _main_loss(time, 0.5)
 
     def problems(self, seconds: float) -> list[str]:
-        losses = self._losses(seconds) | {_CAUSES[Cause.REPLAYED]: self._seconds[Cause.REPLAYED]}
-        # Every start, stop and hiccup costs a little.
-        worth_telling = max(3.0, 0.05 * seconds)
-        return [f"{s:.0f} s not seen: {why}" for why, s in losses.items() if s > worth_telling]
+        losses = self._losses(seconds) | {_STOPPED[Cause.REPLAYED]: self._seconds[Cause.REPLAYED]}
+        least = max(_BRIEF, 0.1 * seconds)
+        return [f"{lost:.0f} s not seen: {why}" for why, lost in losses.items() if lost > least]
 
     def _losses(self, seconds: float) -> dict[str, float]:
         losses = {kind: amount for kind, amount in self._motion.items() if kind != _SEEN}
-        losses[_CAUSES[Cause.PAUSED]] = self._seconds[Cause.PAUSED]
+        losses[_STOPPED[Cause.PAUSED]] = self._seconds[Cause.PAUSED]
         losses[SILENT] = max(0.0, seconds - self._seconds.sum())
         return losses
 
 
-def _main_loss(seconds: dict[str, float], share: float) -> str | None:
+def _main_loss(seconds: Mapping[str, float], share: float) -> str | None:
     losses = {kind: amount for kind, amount in seconds.items() if kind != _SEEN}
-    if sum(losses.values()) > max(3.0, share * sum(seconds.values())):
+    if sum(losses.values()) > max(_BRIEF, share * sum(seconds.values())):
         return max(losses, key=losses.__getitem__)
     return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from os.path import commonpath
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -40,21 +41,27 @@ ROLES = {
         (
             "low_level/ackermann_cmd",
             "ackermann_cmd",
-            "(platform/|[^/]*_controller/)(cmd_vel|reference)(_unstamped)?",
-            "(cmd_vel|reference)(_unstamped|_stamped)?",
+            "(platform|[^/]*_controller)/(cmd_vel|reference)",
+            "(platform|[^/]*_controller)/(cmd_vel|reference)_unstamped",
+            "cmd_vel|reference",
+            "(cmd_vel|reference)_(un)?stamped",
             "commands/velocity",
         ),
         ("cmd_vel_out", "cmd_vel_smoothed", "cmd_vel_nav", ".*(cmd|command|drive).*", ".*"),
+        never="gps|gnss|odom|measured|feedback",
     ),
     "tf": Role("TFMessage tfMessage", ("tf",), ()),
     "pose": Role(
         "PoseWithCovarianceStamped PoseStamped Odometry",
         ("amcl_pose", "localization_pose", "tracked_pose", "pose"),
         (),
+        never="goal|target|initial|dock|tag|marker|object",
     ),
     "map": Role("OccupancyGrid", ("map",), ()),
     "scan": Role("LaserScan", ("scan",)),
-    "depth": Role("Image PointCloud2", (".*depth[^/]*(/image[^/]*)?",), (".*(depth|points).*",)),
+    "depth": Role(
+        "Image PointCloud2", ("depth/image[^/]*", "depth(_image)?"), (".*depth.*", ".*points.*")
+    ),
     "battery": Role("BatteryState", ("battery_state", "bms/state")),
     "path": Role("Path", ("plan", "global_plan"), ("path",)),
     "joints": Role("JointState", ("joint_states",)),
@@ -75,7 +82,13 @@ def pick_topics(
     available: Iterable[tuple[str, str]], settings: Settings, namespace: str = "/"
 ) -> Picks:
     """Give each role one of these names and types, for the robot in `namespace`."""
-    topics = sorted({Topic(name, kind) for name, kind in available})
+    topics = tuple(sorted({Topic(name, kind) for name, kind in available}))
+    picks = _pick(topics, settings, namespace)
+    return Picks(dict(picks.topics), list(picks.notes), picks.error)
+
+
+@lru_cache(maxsize=1)  # the live graph is looked at often, and seldom changes
+def _pick(topics: tuple[Topic, ...], settings: Settings, namespace: str) -> Picks:
     named = {role: getattr(settings.topics, role) for role in ROLES}
     named |= {extra.name: extra.topic for extra in parse_extras(settings.observe.extras, ROLES)}
     shared = ("/tf", "/map")
@@ -88,8 +101,8 @@ def pick_topics(
         elif named[role]:
             choices = _called(named[role], topics if named[role][0] == "/" else ours, role)
         else:
-            choices = _by_convention(role, _of_one_robot(ours, picks))
-        choices = _nearest(choices, ours, picks)
+            choices = [t for group in _groups(ours, picks) for t in _by_convention(role, group)]
+        choices = _nearest(choices, picks)
         names = list(dict.fromkeys(topic.name for topic in choices))
         if role in REQUIRED and len(names) != 1:
             picks.error = picks.error or _complaint(role, named[role], names, topics)
@@ -156,22 +169,22 @@ def _robots(topics: Sequence[Topic]) -> set[str]:
     return {home for home in homes if any(_is_under(topic.name, home) for topic in odometry)}
 
 
-def _of_one_robot(topics: Sequence[Topic], picks: Picks) -> list[Topic]:
-    """Leave out the other robots, once one is chosen."""
-    chosen = [picks.topics[role].name for role in REQUIRED if role in picks.topics]
-    others = [r for r in _robots(topics) if chosen and not any(_is_under(n, r) for n in chosen)]
-    return [t for t in topics if not any(_is_under(t.name, robot) for robot in others)]
+def _groups(topics: Sequence[Topic], picks: Picks) -> list[list[Topic]]:
+    """The topics of each robot or, once one is chosen, all but those of the others."""
+    robots = _robots(topics)
+    if chosen := [picks.topics[role].name for role in REQUIRED if role in picks.topics]:
+        others = [robot for robot in robots if not any(_is_under(name, robot) for name in chosen)]
+        return [[t for t in topics if not any(_is_under(t.name, robot) for robot in others)]]
+    outermost = sorted(r for r in robots if not any(_is_under(r, o) for o in robots - {r}))
+    return [[t for t in topics if _is_under(t.name, robot)] for robot in outermost or ["/"]]
 
 
-def _nearest(choices: Sequence[Topic], topics: Sequence[Topic], picks: Picks) -> list[Topic]:
+def _nearest(choices: Sequence[Topic], picks: Picks) -> list[Topic]:
     """Those closest to the robot's other topics, less any nested under another choice."""
     homes = [_home(picks.topics[role]) for role in REQUIRED if role in picks.topics]
-    robots = _robots(topics)
 
     def closeness(topic: Topic) -> int:
-        if not homes:
-            return any(_is_under(topic.name, robot) for robot in robots)
-        return max(len(commonpath([_home(topic), home])) for home in homes)
+        return max((len(commonpath([_home(topic), home])) for home in homes), default=0)
 
     best = max(map(closeness, choices), default=0)
     close = [topic for topic in choices if closeness(topic) == best]

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator
 
+from rim_detector.model.calibration import NotEnoughMotion, calibrate
 from rim_detector.model.motion import MotionLog
+from rim_detector.model.nominal import NominalModel
 from rim_detector.observations import Observations
 from rim_detector.observe.aligner import MOTION_ROLES, Aligner
 from rim_detector.observe.calibrator import MotionRecord
@@ -25,6 +27,14 @@ def motion_log(bag: Bag, settings: Settings, seconds: float = 1800.0) -> MotionL
         if record.full_at < math.inf:
             break
     return record.log(until=record.full_at)
+
+
+def self_calibrate(bag: Bag, settings: Settings) -> NominalModel | None:
+    """A model from the bag's first ten minutes of motion. None if it has too little."""
+    try:
+        return calibrate([motion_log(bag, settings, seconds=600.0)])
+    except NotEnoughMotion:
+        return None
 
 
 def observe_bag(bag: Bag, observer: Observer) -> Iterator[Observations]:
