@@ -34,6 +34,12 @@ class Status:
     problems: tuple[str, ...] = ()
     details: dict[str, str] = field(default_factory=dict)  # rates, counts, skews
 
+    def then(self, later: Status) -> Status:
+        """This stage of the pipeline and the next together: the first that cannot see decides."""
+        deciding = later if self.state is State.WATCHING else self
+        problems, details = self.problems + later.problems, self.details | later.details
+        return Status(deciding.state, deciding.reason, problems, details)
+
 
 @dataclass(frozen=True)
 class Schema:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,11 @@ class Region:
     @property
     def needs_frame(self) -> bool:
         return not {"x", "y", "yaw"}.isdisjoint(self.features)
+
+    def content(self) -> dict[str, Any]:
+        """As plain data, for files and JSON."""
+        arrays = ("center", "shape", "open_side", "angular")
+        return {"features": [*self.features], **{k: getattr(self, k).tolist() for k in arrays}}
 
     def project(self, context: Floats, names: Sequence[str]) -> Floats:
         """This region's columns of a context, with NaN for those that it lacks."""

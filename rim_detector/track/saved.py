@@ -36,18 +36,14 @@ def load(path: Path) -> tuple[list[Track], int]:
 
 
 def _plain(track: Track) -> dict[str, Any]:
-    finding, region = track.finding, track.extent.region
+    finding = track.finding
     return {
         "id": finding.id,
         "description": finding.description,
         "dismissed": track.dismissed,
         "frame_id": finding.frame_id,
         "map_id": track.map_id,
-        "features": list(region.features),
-        "center": region.center.tolist(),
-        "shape": region.shape.tolist(),
-        "open_side": region.open_side.tolist(),
-        "angular": region.angular.tolist(),
+        **track.extent.region.content(),
         "residuals": list(finding.residuals),
         "offset": finding.offset.tolist(),
         "gain": finding.gain.tolist(),

@@ -1,0 +1,90 @@
+"""`rim-detector replay`: the detector, run over a bag."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rim_detector.cli.common import add_json, add_params, add_report, print_result, tell
+
+if TYPE_CHECKING:
+    from rim_detector.offline.replay import Replay
+    from rim_detector.track.finding import Finding
+
+_SHOWN_SPANS = 6
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bag", type=Path, metavar="BAG", help="a bag's folder or file")
+    parser.add_argument("--model", type=Path, help="from `calibrate`; default: learn from the bag")
+    add_params(parser)
+    add_report(parser)
+    add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from rim_detector.model.nominal import NominalModel
+    from rim_detector.offline.replay import replay
+    from rim_detector.settings import Settings
+
+    settings = Settings.load(arguments.params)
+    model = NominalModel.load(arguments.model) if arguments.model else None
+    result = replay(arguments.bag, settings, model)
+
+    tell("Topics: " + ", ".join(f"{name} ({role})" for role, name in result.topics.items()))
+    if result.self_calibrated:
+        tell(
+            "No --model: calibrated on this bag itself, so a fault in most of it counts as normal."
+        )
+    for problem in result.status.problems:
+        tell(f"Note: {problem}")
+    print_result(arguments, _text(result), _content(result))
+
+
+def _text(result: Replay) -> str:
+    state, count = result.status.state.value, len(result.findings)
+    if state != "watching":
+        lines = [f"{state.capitalize()}: {result.status.reason}."]
+    else:
+        found = {0: "no RIM", 1: "1 RIM"}.get(count, f"{count} RIMs")
+        lines = [f"Watching: {found} in {result.duration:.0f} s."]
+    for rim in result.findings:
+        spans = [f"{start:.1f}-{end:.1f}" for start, end in result.spans[rim.id]]
+        more = f" and {len(spans) - _SHOWN_SPANS} more" if len(spans) > _SHOWN_SPANS else ""
+        retired = "" if rim.retired_at is None else f", retired at {rim.retired_at:.0f} s"
+        lines += [
+            f"RIM {rim.id}: {rim.description}",
+            f"  p = {rim.p_value:.1g}, confirmed at {rim.confirmed_at:.0f} s{retired}",
+            f"  inside at {', '.join(spans[:_SHOWN_SPANS])} s{more}",
+        ]
+    return "\n".join(lines)
+
+
+def _content(result: Replay) -> dict[str, Any]:
+    return {
+        "state": result.status.state.value,
+        "reason": result.status.reason,
+        "problems": result.status.problems,
+        "topics": result.topics,
+        "self_calibrated": result.self_calibrated,
+        "rims": [_rim(rim, result.spans[rim.id]) for rim in result.findings],
+    }
+
+
+def _rim(rim: Finding, spans: list[tuple[float, float]]) -> dict[str, Any]:
+    return {
+        "id": rim.id,
+        "description": rim.description,
+        **rim.region.content(),
+        "frame_id": rim.frame_id,
+        "shift": dict(zip(rim.residuals, rim.shift.tolist(), strict=True)),
+        "shift_sd": dict(zip(rim.residuals, rim.shift_sd.tolist(), strict=True)),
+        "anomaly": rim.anomaly,
+        "p_value": rim.p_value,
+        "support": rim.support,
+        "rivals": rim.rivals,
+        "confirmed_at": rim.confirmed_at,
+        "retired_at": rim.retired_at,
+        "spans": [[round(start, 3), round(end, 3)] for start, end in spans],
+    }

@@ -1,0 +1,69 @@
+"""The online pipeline, driven by a bag."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rim_detector.model.nominal import NominalModel
+from rim_detector.observations import Observations, State, Status
+from rim_detector.observe.observer import Observer
+from rim_detector.offline.bag import Bag
+from rim_detector.offline.bag_runs import observe_bag, self_calibrate
+from rim_detector.offline.spans import Span, spans
+from rim_detector.offline.spool import Spool
+from rim_detector.settings import Settings
+from rim_detector.track.detector import Detector
+from rim_detector.track.finding import Finding
+
+_TOO_SHORT = "the bag holds less than the half minute of motion that a rough model needs"
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What a bag showed. Times are seconds from its first message."""
+
+    bag: Path
+    duration: float
+    status: Status
+    model: NominalModel | None
+    self_calibrated: bool
+    topics: dict[str, str]  # by role
+    findings: list[Finding]  # every RIM that was confirmed at any time
+    spans: dict[int, list[Span]]
+    settings: Settings
+    _spool: Spool
+
+    def batches(self) -> Iterator[Observations]:
+        return iter(self._spool)
+
+
+def replay(path: Path, settings: Settings, model: NominalModel | None = None) -> Replay:
+    """With no model, one is first calibrated on the bag itself."""
+    detector, spool, given = Detector(settings.detect), Spool(), model
+    with Bag(path, settings) as bag:
+        model = given or self_calibrate(bag, settings)
+        observer = Observer(settings, model)
+        for batch in observe_bag(bag, observer):
+            detector.add(batch)
+            spool.append(batch)
+    detector.finish()
+
+    status = observer.overall()
+    if status.state is State.CALIBRATING:
+        status = replace(status, reason=_TOO_SHORT)
+    status = replace(status, problems=(*bag.notes, *status.problems)).then(detector.status())
+    findings = detector.history()
+    return Replay(
+        bag=path,
+        duration=bag.duration,
+        status=status,
+        model=model,
+        self_calibrated=model is not given,
+        topics={role: topic.name for role, topic in bag.topics.items()},
+        findings=findings,
+        spans=spans(spool, findings),
+        settings=settings,
+        _spool=spool,
+    )
