@@ -1,0 +1,160 @@
+"""One tick of the base: from the commands so far to its motion, and to what its sensors read."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rim_detector.arrays import Floats
+from rim_detector.jit import kernel
+from rim_detector.sim.scenario import FAULTS, Drive
+
+CORRIDOR, LEFT_TURN, LOW_BATTERY, SLIPPERY, WEAK_TURNS, DRAGGING, OSCILLATION, STOP_AND_GO = range(
+    len(FAULTS)
+)
+WHEEL_RADIUS = 0.08  # m
+MAX_CURVATURE = 2.5  # 1/m, of the car
+EMPTY_VOLTAGE, FULL_VOLTAGE, LOW_VOLTAGE = 22.0, 25.2, 23.0
+_SAG = 0.15  # V at full speed
+_SUBSTEPS = 5
+
+
+class Body(NamedTuple):
+    """What stays the same through a run."""
+
+    drive: Drive
+    period: float  # s
+    holonomic: bool
+    car: bool
+    battery_life: float
+    localise_every: int  # ticks
+    wheels: Floats  # (w, 3) rim speeds per twist; the first wheel is on the left
+    left_wheel: Floats  # (3,) the twist that its rim speed alone stands for
+    faults: Floats  # (f, 8) of Fault.row
+    noise: Floats  # (n, 6) of twist_noise
+    pose_noise: Floats  # (n, 3) of the localiser
+
+
+class Trace(NamedTuple):
+    """A row per tick. Poses are x, y and unwrapped yaw; twists are vx, vy and wz."""
+
+    command: Floats  # (n, 3) the latest one, sent just after this row's readings
+    command_age: Floats  # (n,) s; 0 where one was sent
+    delayed: Floats  # (n, 3) the command that the wheels are following
+    driven: Floats  # (n, 3) the wheels' twist, before noise
+    velocity: Floats  # (n, 3) the true twist
+    twist: Floats  # (n, 3) as odometry reports it
+    wheel_speed: Floats  # (n, w) rad/s, as the encoders report it
+    pose: Floats  # (n, 3) true
+    odom: Floats  # (n, 3) integrated from `twist`
+    localised: Floats  # (n, 3) the latest fix, carried forward by odometry
+    charge: Floats  # (n,) 0 to 1
+    voltage: Floats  # (n,)
+    fault_size: Floats  # (n, kinds) 0 where a fault is not acting
+
+
+def wheel_matrix(base: str) -> tuple[tuple[str, ...], Floats]:
+    """Joint names, and each wheel's rim speed per unit of twist."""
+    if base == "omnidirectional":  # mecanum
+        names = ("front_left", "front_right", "rear_left", "rear_right")
+        matrix = [[1, -1, -0.4], [1, 1, 0.4], [1, 1, -0.4], [1, -1, 0.4]]
+        return tuple(f"{name}_wheel_joint" for name in names), np.array(matrix)
+    return ("left_wheel_joint", "right_wheel_joint"), np.array([[1, 0, -0.2], [1, 0, 0.2]])
+
+
+@kernel
+def clip(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
+
+
+@kernel
+def _integrate(poses: Floats, twists: Floats, i: int, period: float) -> None:
+    vx = (twists[i - 1, 0] + twists[i, 0]) / 2 * period
+    vy = (twists[i - 1, 1] + twists[i, 1]) / 2 * period
+    turn = (twists[i - 1, 2] + twists[i, 2]) / 2 * period
+    cos, sin = math.cos(poses[i - 1, 2] + turn / 2), math.sin(poses[i - 1, 2] + turn / 2)
+    poses[i, 0] = poses[i - 1, 0] + cos * vx - sin * vy
+    poses[i, 1] = poses[i - 1, 1] + sin * vx + cos * vy
+    poses[i, 2] = poses[i - 1, 2] + turn
+
+
+@kernel
+def _left_wheel_speed(wheels: Floats, twist: Floats) -> float:
+    return wheels[0, 0] * twist[0] + wheels[0, 1] * twist[1] + wheels[0, 2] * twist[2]
+
+
+@kernel
+def _follow_commands(body: Body, trace: Trace, i: int) -> None:
+    """Latency, timeout, speed limits, gain, lag and acceleration limits, and drive faults."""
+    drive, size = body.drive, trace.fault_size[i]
+    delayed, driven = trace.delayed[i], trace.driven[i]
+    step = body.period / _SUBSTEPS
+    closing = 1 - math.exp(-step / max(drive.lag, 1e-9))
+    for axis in range(3):
+        driven[axis] = trace.driven[i - 1, axis]
+    for substep in range(_SUBSTEPS):
+        then = (i - 1) * body.period + (substep + 0.5) * step - drive.latency
+        row = max(int(then / body.period), 0)
+        fresh = then >= 0 and trace.command_age[row] + then - row * body.period < drive.timeout
+        for axis in range(3):
+            delayed[axis] = trace.command[row, axis] if fresh else 0.0
+        reach = (1 - size[LOW_BATTERY]) * (1 - size[LEFT_TURN] * (delayed[2] > 0))
+        drag = size[DRAGGING] * _left_wheel_speed(body.wheels, delayed)
+        for axis in range(3):
+            wanted = delayed[axis] - drag * body.left_wheel[axis]
+            if axis == 2:
+                target = clip(wanted, drive.max_turn) * drive.angular_gain * (1 - size[WEAK_TURNS])
+                limit = drive.max_turn_acceleration
+            else:
+                target = clip(wanted, drive.max_speed) * drive.linear_gain
+                limit = drive.max_acceleration if axis == 0 or body.holonomic else 0.0
+            driven[axis] += clip((reach * target - driven[axis]) * closing, limit * step)
+        if body.car:
+            driven[2] = clip(driven[2], MAX_CURVATURE * abs(driven[0]))
+    if delayed[2] <= 0:
+        size[LEFT_TURN] = 0.0
+
+
+@kernel
+def advance(body: Body, trace: Trace, i: int) -> None:
+    """Fill row `i` from the rows before it. It holds their command until a new one is sent."""
+    size, driven, twist = trace.fault_size[i], trace.driven[i], trace.twist[i]
+    x, y, now = trace.pose[i - 1, 0], trace.pose[i - 1, 1], i * body.period
+    for f in range(len(body.faults)):
+        fault = body.faults[f]
+        if fault[2] <= now < fault[3] and fault[4] <= x < fault[5] and fault[6] <= y < fault[7]:
+            size[int(fault[0])] = fault[1]
+    if trace.voltage[i - 1] >= LOW_VOLTAGE:
+        size[LOW_BATTERY] = 0.0
+    _follow_commands(body, trace, i)
+
+    # Wheels that stand still read exactly zero, and noise grows with their speed.
+    effort = (math.hypot(driven[0], driven[1]) + 0.2 * abs(driven[2])) / body.drive.max_speed
+    moving = effort > 1e-3
+    for axis in range(3):
+        level = (0.5 + 0.5 * effort) * moving * (axis != 1 or body.holonomic)
+        turning = driven[axis] * moving + level * body.noise[i, axis]
+        trace.velocity[i, axis] = turning * (1 - size[SLIPPERY])
+        twist[axis] = turning + level * body.noise[i, 3 + axis]
+    for wheel in range(len(body.wheels)):
+        for axis in range(3):
+            trace.wheel_speed[i, wheel] += body.wheels[wheel, axis] * twist[axis] / WHEEL_RADIUS
+    missed = size[CORRIDOR] * _left_wheel_speed(body.wheels, twist)
+    trace.wheel_speed[i, 0] -= missed / WHEEL_RADIUS
+    for axis in range(3):
+        twist[axis] -= missed * body.left_wheel[axis]
+        trace.command[i, axis] = trace.command[i - 1, axis]
+    trace.command_age[i] = trace.command_age[i - 1] + body.period
+
+    _integrate(trace.pose, trace.velocity, i, body.period)
+    _integrate(trace.odom, trace.twist, i, body.period)
+    _integrate(trace.localised, trace.twist, i, body.period)
+    if moving and i % body.localise_every == 0:
+        for axis in range(3):
+            trace.localised[i, axis] = trace.pose[i, axis] + body.pose_noise[i, axis]
+
+    trace.charge[i] = max(trace.charge[i - 1] - body.period / body.battery_life, 0.0)
+    resting = EMPTY_VOLTAGE + (FULL_VOLTAGE - EMPTY_VOLTAGE) * trace.charge[i]
+    trace.voltage[i] = resting - _SAG * effort

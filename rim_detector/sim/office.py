@@ -1,0 +1,135 @@
+"""The office robot of FS-RIM's CoBot experiments: random errands on one floor, with known truth."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from rim_detector.arrays import Floats, wrap
+from rim_detector.sim import controller, floor
+from rim_detector.sim.dynamics import EMPTY_VOLTAGE, FULL_VOLTAGE, Body, Trace, wheel_matrix
+from rim_detector.sim.noise import twist_noise, wander
+from rim_detector.sim.run import Run, ticks_between
+from rim_detector.sim.scenario import FAULTS, NOISES, Drive, Fault, Scenario
+
+__all__ = ["Drive", "Fault", "Robot", "Run", "Scenario", "simulate"]
+
+_POSE_SD = np.array([0.015, 0.015, 0.008])  # m, m, rad
+_POSE_TIME = 2.0  # s for which the localiser's error lasts
+_GYRO_SD, _GYRO_BIAS = 0.005, 0.001  # rad/s
+_VOLTAGE_SD = 0.01
+_RECHARGE_BELOW, _RECHARGE_TIME = 0.15, 60.0
+
+
+def simulate(scenario: Scenario) -> Run:
+    """Run errands, with a pause at each goal, and recharge there when the battery is flat."""
+    rng = np.random.default_rng([scenario.seed, 0])
+    errands = floor.errands(rng, turns_on_the_spot=scenario.base != "car")
+    first = next(errands)
+    dx, dy = first[1] - first[0]
+    robot = Robot(scenario, (*first[0], np.arctan2(dy, dx)))
+    robot.wait(1.0)
+    for path in chain([first], errands):
+        if robot.done:
+            break
+        robot.follow(path, speed=rng.uniform(0.5, 0.75), crab=rng.uniform(-0.5, 0.5))
+        robot.wait(rng.uniform(1.5, 4.0))
+        if robot.charge < _RECHARGE_BELOW:
+            robot.wait(_RECHARGE_TIME, charging=True)
+    return robot.run()
+
+
+class Robot:
+    """A robot to drive step by step, until the scenario's time is up. Walls do not stop it."""
+
+    def __init__(self, scenario: Scenario, pose: Sequence[float] = (2.4, 4.2, 0.0)) -> None:
+        n, rate = round(scenario.duration * scenario.rate), scenario.rate
+        rng = np.random.default_rng([scenario.seed, 1])
+        noise = NOISES[scenario.noise] if isinstance(scenario.noise, str) else scenario.noise
+        _, wheels = wheel_matrix(scenario.base)
+        self._scenario = scenario
+        self._body = Body(
+            drive=Drive(*map(float, scenario.drive)),
+            period=1 / rate,
+            holonomic=scenario.base == "omnidirectional",
+            car=scenario.base == "car",
+            battery_life=float(scenario.battery_life),
+            localise_every=ticks_between("localiser", rate),
+            wheels=wheels,
+            left_wheel=np.linalg.pinv(wheels)[:, 0].round(12),
+            faults=np.array([fault.row() for fault in scenario.fault_list()], float).reshape(-1, 8),
+            noise=twist_noise(rng, n, rate, noise),
+            pose_noise=_POSE_SD * wander(rng, (n, 3), _POSE_TIME * rate),
+        )
+        self._gyro_noise = rng.normal(_GYRO_BIAS, _GYRO_SD, n)
+        self._voltage_noise = rng.normal(0, _VOLTAGE_SD, n)
+
+        shapes = {"command_age": n, "charge": n, "voltage": n}
+        widths = {"wheel_speed": len(wheels), "fault_size": len(FAULTS)}
+        self._trace = trace = Trace(
+            *(np.zeros(shapes.get(name, (n, widths.get(name, 3)))) for name in Trace._fields)
+        )
+        trace.pose[0] = trace.localised[0] = pose
+        trace.command_age[0] = np.inf
+        trace.charge[0] = scenario.first_charge()
+        trace.voltage[0] = np.interp(trace.charge[0], (0, 1), (EMPTY_VOLTAGE, FULL_VOLTAGE))
+        self._row = 0
+        self._plans: list[tuple[int, Floats]] = []
+
+    @property
+    def time(self) -> float:
+        return self._row * self._body.period
+
+    @property
+    def done(self) -> bool:
+        return self._row == len(self._trace.pose) - 1
+
+    @property
+    def pose(self) -> Floats:
+        """Where the robot believes it is: x, y and yaw in the map."""
+        x, y, yaw = self._trace.localised[self._row]
+        return np.array([x, y, wrap(yaw)])
+
+    @property
+    def charge(self) -> float:
+        return float(self._trace.charge[self._row])
+
+    def step(self, command: Sequence[float] | None) -> None:
+        """Send vx, vy and wz, or nothing, and let one period pass."""
+        if command is not None:
+            self._send(command)
+        self._row = controller.coast(self._body, self._trace, self._row, 1, 0.0)
+
+    def follow(self, path: Floats, speed: float = 0.6, crab: float = 0.0) -> None:
+        """Drive along a `floor.smooth_path`. The last command stays in force at its end."""
+        path = np.ascontiguousarray(path, float)
+        self._plans.append((self._row, path))
+        self._row = controller.follow(
+            self._body, self._trace, self._row, path, float(speed), float(crab)
+        )
+
+    def wait(self, seconds: float, charging: bool = False) -> None:
+        """Send one stop and then fall silent, as Nav2 does."""
+        self._send((0.0, 0.0, 0.0))
+        ticks = round(seconds * self._scenario.rate)
+        gain = self._body.period / _RECHARGE_TIME if charging else 0.0
+        self._row = controller.coast(self._body, self._trace, self._row, ticks, gain)
+
+    def run(self) -> Run:
+        """Everything up to now."""
+        n = self._row + 1
+        trace = Trace(*(column[:n] for column in self._trace))
+        return Run(
+            self._scenario,
+            time=np.arange(n) * self._body.period,
+            trace=trace,
+            gyro=trace.velocity[:, 2] + self._gyro_noise[:n],
+            battery_voltage=trace.voltage + self._voltage_noise[:n],
+            plans=list(self._plans),
+        )
+
+    def _send(self, command: Sequence[float]) -> None:
+        self._trace.command[self._row] = command
+        self._trace.command_age[self._row] = 0.0

@@ -1,0 +1,71 @@
+"""What happened in a simulated run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.model.motion import MotionLog
+from rim_detector.sim.dynamics import Trace, wheel_matrix
+from rim_detector.sim.scenario import FAULTS, Scenario
+
+# Hz. Odometry, commands, joints and the gyro come at the scenario's rate.
+RATES = {"localiser": 5.0, "scan": 5.0, "depth": 2.0, "battery": 2.0}
+
+
+def ticks_between(sensor: str, rate: float) -> int:
+    return max(1, round(rate / RATES[sensor]))
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """n samples at the odometry's rate."""
+
+    scenario: Scenario
+    time: Floats  # (n,) s from 0
+    trace: Trace
+    gyro: Floats  # (n,) rad/s
+    battery_voltage: Floats  # (n,) as measured
+    plans: list[tuple[int, Floats]]  # the row at which each path was planned, and its points
+
+    @property
+    def truth(self) -> dict[str, Bools]:
+        """For each of the scenario's faults, the samples that it applied to."""
+        names = [fault.name for fault in self.scenario.fault_list()]
+        return {name: self.trace.fault_size[:, list(FAULTS).index(name)] > 0 for name in names}
+
+    def spans(self, fault: str) -> list[list[float]]:
+        """The first and last time of each stretch that a fault applied to."""
+        edges = np.flatnonzero(np.diff(self.truth[fault], prepend=False, append=False))
+        return self.time[edges.reshape(-1, 2) - [0, 1]].round(6).tolist()
+
+    @property
+    def joints(self) -> tuple[str, ...]:
+        return wheel_matrix(self.scenario.base)[0]
+
+    def rows(self, sensor: str) -> Ints:
+        """The rows at which one of `RATES` reports."""
+        return np.arange(0, len(self.time), ticks_between(sensor, self.scenario.rate))
+
+    def map_to_odom(self, rows: Ints) -> Floats:
+        """The x, y and yaw of the transform that takes odometry's poses to localised ones."""
+        localised, odom = self.trace.localised[rows], self.trace.odom[rows]
+        yaw = localised[:, 2] - odom[:, 2]
+        offset = localised[:, :2] @ [1, 1j] - np.exp(1j * yaw) * (odom[:, :2] @ [1, 1j])
+        return np.column_stack([offset.real, offset.imag, yaw])
+
+    def motion_log(self, channels: bool = False) -> MotionLog:
+        """Commands and odometry and, with `channels`, the wheels, gyro and localisation too."""
+        trace, sent = self.trace, self.trace.command_age == 0
+        views = {}
+        if channels:
+            views = dict(
+                zip((f"wheel_{joint}" for joint in self.joints), trace.wheel_speed.T, strict=True)
+            )
+            views["gyro_wz"] = self.gyro
+        usable = np.maximum.accumulate(sent)
+        return MotionLog(
+            self.time[sent], trace.command[sent], self.time, trace.twist, usable, views
+        )

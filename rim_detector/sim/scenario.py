@@ -1,0 +1,133 @@
+"""What to simulate: the base, its noise, and its faults."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rim_detector.errors import RimError
+from rim_detector.sim.floor import MAIN_CORRIDOR, NORTH_WEST_CORNER, Box
+
+MAX_SAMPLES = 2_000_000
+BASES = ("differential", "omnidirectional", "car")
+
+
+class Noise(NamedTuple):
+    """The noise on the odometry's twist at full speed. It halves at a crawl."""
+
+    linear: float = 0.016  # SD, m/s
+    angular: float = 0.031  # SD, rad/s
+    lag_one: float = 0.0  # the correlation of neighbouring samples
+    bursts: float = 0.0  # SD of the log of a scale that changes within a second
+    tail: float = math.inf  # Student's degrees of freedom
+    drift: float = 0.0  # SD of a wander over minutes, as a share of the SD
+
+
+NOISES = {
+    "realistic": Noise(lag_one=0.6, bursts=0.6),
+    "independent": Noise(),
+    "correlated": Noise(lag_one=0.95),
+    "alternating": Noise(0.024, 0.06, lag_one=-0.87),
+    "heavy_tailed": Noise(tail=3.0),
+    "drifting": Noise(lag_one=0.3, drift=0.2),
+    "none": Noise(0.0, 0.0),
+}
+
+# Each kind's usual size.
+FAULTS = {
+    "corridor": 0.05,  # share of its travel that the left encoder misses
+    "left_turn": 0.05,  # share of the command that the wheels miss while it turns left
+    "low_battery": 0.1,  # the same, while the voltage is low
+    "slippery": 0.2,  # share of the wheels' motion that does not move the robot
+    "weak_turns": 0.25,  # share of the commanded yaw rate that is missed
+    "dragging_wheel": 0.1,  # share of its speed that the left wheel misses
+    "oscillation": 0.15,  # rad/s that the controller weaves by
+    "stop_and_go": 0.8,  # share of its speed that the controller drops, every few seconds
+}
+_PLACES = {"corridor": MAIN_CORRIDOR, "slippery": NORTH_WEST_CORNER}
+_EVERYWHERE = Box(-math.inf, math.inf, -math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One of `FAULTS`. A size or place of None is the usual one for its kind."""
+
+    name: str
+    size: float | None = None
+    start: float = 0.0  # s
+    end: float = math.inf
+    place: Box | None = None
+
+    def __post_init__(self) -> None:
+        _require_choice("fault", self.name, FAULTS)
+        if self.size is not None:
+            _require_range("a fault's size", self.size, 0, 1)
+        if not self.start < self.end:
+            raise RimError(f"fault {self.name} must start before it ends")
+
+    def row(self) -> tuple[float, ...]:
+        """Kind, size, start, end and place, as the kernels read them."""
+        size = FAULTS[self.name] if self.size is None else self.size
+        place = self.place or _PLACES.get(self.name, _EVERYWHERE)
+        return list(FAULTS).index(self.name), size, self.start, self.end, *place
+
+
+class Drive(NamedTuple):
+    """How the base answers a command."""
+
+    latency: float = 0.12  # s
+    lag: float = 0.08  # s, first order
+    linear_gain: float = 0.99
+    angular_gain: float = 0.94
+    max_speed: float = 0.8  # m/s
+    max_turn: float = 1.5  # rad/s
+    max_acceleration: float = 1.0  # m/s²
+    max_turn_acceleration: float = 3.0  # rad/s²
+    timeout: float = 0.5  # s without a command, after which it stops
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A run. The seed sets its route and noise; faults leave the route's goals as they are."""
+
+    duration: float = 180.0  # s
+    seed: int = 0
+    faults: Sequence[Fault | str] = ()
+    noise: Noise | str = "realistic"
+    base: str = "differential"
+    drive: Drive = Drive()  # noqa: RUF009 (immutable)
+    rate: float = 20.0  # Hz, of odometry and commands
+    battery_life: float = 1800.0  # s from full to empty
+    charge: float | None = None  # at the start, 0 to 1. None: see `first_charge`
+
+    def __post_init__(self) -> None:
+        _require_range("rate", self.rate, 5, 1000)
+        _require_range("duration", self.duration, 1, MAX_SAMPLES / self.rate)
+        _require_range("seed", self.seed, 0, math.inf)
+        _require_choice("base", self.base, BASES)
+        if isinstance(self.noise, str):
+            _require_choice("noise", self.noise, NOISES)
+        self.fault_list()
+
+    def fault_list(self) -> list[Fault]:
+        return [Fault(fault) if isinstance(fault, str) else fault for fault in self.faults]
+
+    def first_charge(self) -> float:
+        """Nearly full or, with a low-battery fault, such that it runs low halfway through."""
+        if self.charge is not None:
+            return self.charge
+        if any(fault.name == "low_battery" for fault in self.fault_list()):
+            return min(1.0, 0.36 + self.duration / 2 / self.battery_life)
+        return 0.9
+
+
+def _require_choice(what: str, value: str, choices: Iterable[str]) -> None:
+    if value not in choices:
+        raise RimError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")
+
+
+def _require_range(what: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise RimError(f"{what} must be from {low:g} to {high:g}, not {value:g}")
