@@ -11,7 +11,7 @@ import numpy as np
 
 from rim_detector.arrays import Floats
 from rim_detector.sim import floor, ranging
-from rim_detector.sim.run import RATES, Run
+from rim_detector.sim.run import PLAN_STRIDE, RATES, Run
 
 TOPICS = {
     "map": "nav_msgs/msg/OccupancyGrid",
@@ -27,7 +27,6 @@ TOPICS = {
     "cmd_vel": "geometry_msgs/msg/Twist",
 }
 LATCHED = ("map", "amcl_pose")
-PLAN_STRIDE = 5  # a published plan has every fifth point of the path
 _MAP_CELLS = 2  # per side of a floor cell
 
 Stream = Iterator[tuple[int, Any]]  # rows and their messages
@@ -176,37 +175,28 @@ class _Writer:
             yield row, message
 
     def scans(self) -> Stream:
-        rng, bearings = np.random.default_rng([self.run.scenario.seed, 2]), ranging.SCAN_BEARINGS
+        rng = np.random.default_rng([self.run.scenario.seed, 2])
         for row in self.run.rows("scan"):
             message = self.make(
                 "sensor_msgs/LaserScan",
                 header=self.header(row, "base_link"),
-                angle_min=float(bearings[0]),
-                angle_max=float(bearings[-1]),
-                angle_increment=float(bearings[1] - bearings[0]),
                 time_increment=0.0,
                 scan_time=1 / RATES["scan"],
-                range_min=ranging.SCAN_RANGE[0],
-                range_max=ranging.SCAN_RANGE[1],
                 ranges=ranging.scans(self.trace.pose[row : row + 1], rng)[0],
                 intensities=np.zeros(0, np.float32),
+                **ranging.SCAN_LAYOUT,
             )
             yield row, message
 
     def depth(self) -> Stream:
         rng = np.random.default_rng([self.run.scenario.seed, 3])
-        height, width = ranging.DEPTH_SHAPE
         for row in self.run.rows("depth"):
             image = ranging.depth_images(self.trace.pose[row : row + 1], rng)
             message = self.make(
                 "sensor_msgs/Image",
                 header=self.header(row, "camera_depth_optical_frame"),
-                height=height,
-                width=width,
-                encoding="16UC1",
-                is_bigendian=0,
-                step=2 * width,
                 data=image.ravel().view(np.uint8),
+                **ranging.DEPTH_LAYOUT,
             )
             yield row, message
 

@@ -12,8 +12,22 @@ from rim_detector.jit import kernel
 from rim_detector.sim.floor import CELL, walls
 
 SCAN_BEARINGS = np.linspace(-np.pi, np.pi, 180, endpoint=False)
-SCAN_RANGE = (0.1, 8.0)  # m
-DEPTH_SHAPE = (12, 16)  # rows, columns
+# The fields of LaserScan and Image that say how to read the numbers.
+SCAN_LAYOUT = {
+    "angle_min": -math.pi,
+    "angle_max": float(SCAN_BEARINGS[-1]),
+    "angle_increment": math.tau / len(SCAN_BEARINGS),
+    "range_min": 0.1,
+    "range_max": 8.0,
+}
+_DEPTH_SHAPE = _HEIGHT, _WIDTH = 12, 16
+DEPTH_LAYOUT = {
+    "height": _HEIGHT,
+    "width": _WIDTH,
+    "encoding": "16UC1",
+    "is_bigendian": 0,
+    "step": 2 * _WIDTH,
+}
 _SCAN_SD = 0.01  # m
 _DEPTH_RANGE = (0.3, 6.0)  # m
 _DEPTH_SD = 0.01  # of the depth
@@ -63,14 +77,14 @@ def scans(poses: Floats, rng: np.random.Generator) -> Floats:
     """Ranges at `SCAN_BEARINGS`, with REP 117's infinities for too near and no return."""
     ranges = distances(poses, SCAN_BEARINGS)
     ranges += _SCAN_SD * rng.standard_normal(ranges.shape, np.float32)
-    ranges[ranges > SCAN_RANGE[1]] = np.inf
-    ranges[ranges < SCAN_RANGE[0]] = -np.inf
+    ranges[ranges > SCAN_LAYOUT["range_max"]] = np.inf
+    ranges[ranges < SCAN_LAYOUT["range_min"]] = -np.inf
     return ranges
 
 
 def depth_images(poses: Floats, rng: np.random.Generator) -> NDArray[np.uint16]:
     """A level pinhole camera's view of walls and floor, in REP 118's millimetres with 0 invalid."""
-    down, right = ((np.arange(size) - (size - 1) / 2) / _FOCAL_LENGTH for size in DEPTH_SHAPE)
+    down, right = ((np.arange(size) - (size - 1) / 2) / _FOCAL_LENGTH for size in _DEPTH_SHAPE)
     bearings = -np.arctan(right)
     wall = distances(poses, bearings) * np.cos(bearings)
     ground = np.where(down > 0, _CAMERA_HEIGHT / down, np.inf)

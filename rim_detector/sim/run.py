@@ -13,6 +13,7 @@ from rim_detector.sim.scenario import FAULTS, Scenario
 
 # Hz. Odometry, commands, joints and the gyro come at the scenario's rate.
 RATES = {"localiser": 5.0, "scan": 5.0, "depth": 2.0, "battery": 2.0}
+PLAN_STRIDE = 5  # a published plan has every fifth point of the path
 
 
 def ticks_between(sensor: str, rate: float) -> int:
@@ -65,7 +66,17 @@ class Run:
                 zip((f"wheel_{joint}" for joint in self.joints), trace.wheel_speed.T, strict=True)
             )
             views["gyro_wz"] = self.gyro
+            views["loc_vx"], views["loc_wz"] = trace.twist[:, ::2].T + self._corrections()
         usable = np.maximum.accumulate(sent)
         return MotionLog(
             self.time[sent], trace.command[sent], self.time, trace.twist, usable, views
         )
+
+    def _corrections(self) -> Floats:
+        """(2, n) what localisation has added to speed and yaw rate over the last second."""
+        ticks, surplus = round(self.scenario.rate), np.zeros((2, len(self.time)))
+        for poses, sign in ((self.trace.localised, 1), (self.trace.odom, -1)):
+            dx, dy, turn = np.diff(poses, axis=0).T
+            surplus[0, 1:] += sign * (dx * np.cos(poses[:-1, 2]) + dy * np.sin(poses[:-1, 2]))
+            surplus[1, 1:] += sign * turn
+        return np.array([np.convolve(row, np.ones(ticks))[: len(row)] for row in surplus])
