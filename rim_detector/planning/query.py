@@ -16,11 +16,10 @@ from numpy.typing import ArrayLike
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.errors import RimError
 from rim_detector.observations import State
-from rim_detector.track.finding import PLACE, Finding, Stage
+from rim_detector.track.finding import Finding, Stage
 
 Values = Mapping[str, ArrayLike]
 
-_POSE = frozenset((*PLACE, "yaw"))
 # A robot that reaches less of its command than this is blocked, and pushing harder is no cure.
 _LEAST_RESPONSE = 0.5
 
@@ -145,7 +144,7 @@ def _membership(
     finding: Finding, columns: dict[str, Floats], shape: tuple[int, ...], frame_id: str
 ) -> Ints:
     features = finding.region.features
-    if frame_id and frame_id != finding.frame_id and _POSE.intersection(features):
+    if frame_id and frame_id != finding.frame_id and finding.region.needs_frame:
         return np.full(shape, Membership.MAY_APPLY)
     points = np.empty((*shape, len(features)))
     for m, name in enumerate(features):

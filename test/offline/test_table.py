@@ -35,7 +35,7 @@ SAVED = {
     "thousands points": GERMAN.replace("31000", "31.000").replace("1200", "1.200"),
     "thousands spaces": GERMAN.replace("31000", "31\u202f000"),
     "thousands commas": CLEAN.replace("31000", '"31,000"'),
-    "one column with the other mark": "x;größe;error\n0,5;1200;-0.25\n1,25;31000;0.125\n2;-4e3;.001",
+    "two decimal marks": "x;größe;error\n0,5;1200;-0.25\n1,25;31000;0.125\n2;-4e3;.001",
     "minus sign": CLEAN.replace("-0", "−0"),
     "BOM and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "mixed line ends": CLEAN.replace("\n", "\r", 1).replace("\n", "\r\n", 1),

@@ -1,0 +1,151 @@
+"""Charts as inline SVG. Marks stretch with the page, while text and lines keep their size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rim_detector.arrays import Floats
+from rim_detector.offline.report.page import Child, tag
+
+INK, MUTED, GRID, BLUE, ORANGE = "#1c2330", "#566072", "#e8ebef", "#3572b0", "#d9622b"
+GREY = "#98a1b0"
+SMALL, WIDE = (380, 250), (820, 130)  # px
+_MAX_LABEL = 44  # characters
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    low: float
+    high: float
+
+    @staticmethod
+    def around(label: str, *values: ArrayLike, pad: float = 0.04) -> Axis:
+        """An axis that holds all the finite values."""
+        joined = np.concatenate([np.ravel(np.asarray(one, float)) for one in values])
+        finite = joined[np.abs(joined) < 1e300]
+        low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
+        varies = high - low > 1e-14 * abs(high) + 1e-100
+        margin = pad * (high - low) if varies else abs(high) / 10 + 1e-3
+        return Axis(label, low - margin, high + margin)
+
+    def share(self, values: ArrayLike) -> Floats:
+        return (np.asarray(values, float) - self.low) / (self.high - self.low)
+
+    def ticks(self, most: int) -> list[tuple[float, str]]:
+        """Round values, and their labels. Long labels are fewer."""
+        rough = (self.high - self.low) / most
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(size * power for size in (1, 2, 5, 10) if size * power >= rough)
+        values = np.arange(math.ceil(self.low / step), math.floor(self.high / step) + 1) * step
+        digits = max(5, math.ceil(math.log10(max(-self.low, self.high) / power)) + 1)
+        ticks = [(value, f"{value + 0.0:.{digits}g}".replace("-", "−")) for value in values]
+        return ticks[:: 1 + max((len(text) for _, text in ticks), default=0) // 8]
+
+
+class Chart:
+    """Add marks in data coordinates, back to front, then take its `figure`."""
+
+    def __init__(self, x: Axis, y: Axis, size: tuple[int, int] = SMALL) -> None:
+        self.x, self.y, (self.width, self.height) = x, y, size
+        self.marks: list[Element] = []
+        self.key: list[Element] = []
+        self._labels: list[Element] = []
+
+    def pixels(self, x: ArrayLike, y: ArrayLike) -> Floats:
+        shares = np.column_stack(np.broadcast_arrays(self.x.share(x), 1 - self.y.share(y)))
+        return np.clip(shares, -50, 50) * (self.width, self.height)
+
+    def dots(self, x: ArrayLike, y: ArrayLike, colour: str, size: float = 4) -> None:
+        """Dots that would hide each other are drawn once."""
+        pixels = self.pixels(x, y)
+        pixels = pixels[((pixels >= 0) & (pixels <= (self.width, self.height))).all(axis=1)]
+        _, first = np.unique((pixels / (0.7 * size)).astype(int) @ (4096, 1), return_index=True)
+        path = "".join(f"M{a:.0f} {b:.0f}h.01" for a, b in pixels[first].tolist())
+        if path:
+            self._stroke(path, colour, size, stroke_linecap="round")
+
+    def line(
+        self, x: ArrayLike, y: ArrayLike, colour: str, width: float = 1.5, **more: str
+    ) -> None:
+        """NaN leaves a gap. Of the points in one column of pixels, the extremes are kept."""
+        pixels = self.pixels(x, y)
+        if len(pixels) > 4 * self.width:
+            starts = np.flatnonzero(np.diff(np.floor(pixels[:, 0]), prepend=np.nan))
+            extremes = [pick.reduceat(pixels[:, 1], starts) for pick in (np.fmin, np.fmax)]
+            pixels = np.column_stack([pixels[starts, 0].repeat(2), np.ravel(extremes, "F")])
+        drawn = ~np.isnan(pixels).any(axis=1)
+        moves = np.diff(drawn, prepend=False)[drawn]
+        steps = zip(moves, pixels[drawn].tolist(), strict=True)
+        path = "".join(f"{'M' if move else 'L'}{a:.1f} {b:.1f}" for move, (a, b) in steps)
+        self._stroke(path, colour, width, stroke_linejoin="round", **more)
+
+    def level(self, y: float, colour: str = MUTED) -> None:
+        self.line([self.x.low, self.x.high], y, colour, 1, stroke_dasharray="4 3")
+
+    def bands(self, spans: Iterable[Sequence[float]], colour: str = ORANGE) -> None:
+        """Shade these stretches of x."""
+        edges = np.zeros(self.width + 2, int)
+        for span in spans:
+            start, end = self.x.share(span) * self.width
+            if start < self.width and end > 0:
+                edges[int(max(start, 0))] += 1
+                edges[int(min(end, self.width)) + 1] -= 1
+        runs = np.flatnonzero(np.diff(edges.cumsum() > 0, prepend=False)).reshape(-1, 2)
+        path = "".join(f"M{start} 0H{end}V{self.height}H{start}z" for start, end in runs)
+        self.marks.append(tag("path", d=path, fill=colour, fill_opacity=0.16))
+
+    def label(self, x: float, y: float, text: str) -> None:
+        across, down = np.clip(self.x.share(x), 0.06, 0.94), np.clip(1 - self.y.share(y), 0.08, 1)
+        place = {"x": f"{across:.1%}", "y": f"{down:.1%}", "dy": -7, "font_weight": 700}
+        halo = {"stroke": "#fff", "stroke_width": 4, "stroke_linejoin": "round"}
+        self._labels += [tag("text", text, **place, **halo), tag("text", text, **place, fill=INK)]
+
+    def legend(self, colour: str, text: str) -> None:
+        self.key.append(tag("span", tag("i", style=f"background:{colour}"), text))
+
+    def svg(self, title: str) -> Element:
+        """The plot's area. Its axes lie outside it, 55 px to the left, 30 above and 45 below."""
+        grid, texts = [], []
+        for value, text in self.x.ticks(6):
+            at = f"{self.x.share(value):.2%}"
+            grid.append(tag("line", x1=at, x2=at, y2="100%"))
+            texts.append(tag("text", text, x=at, y="100%", dy=17))
+        for value, text in self.y.ticks(6 if self.height > 150 else 4):
+            at = f"{1 - self.y.share(value):.2%}"
+            grid.append(tag("line", y1=at, y2=at, x2="100%"))
+            long = len(text) > 7  # it would not fit beside the plot
+            side = {"x": 4, "text_anchor": "start"} if long else {"x": -6, "text_anchor": "end"}
+            texts.append(tag("text", text, y=at, dy=4, **side))
+        texts.append(tag("text", _short(self.x.label), x="50%", y="100%", dy=36, fill=INK))
+        texts.append(tag("text", _short(self.y.label), x=-40, y=-11, text_anchor="start", fill=INK))
+        box = f"0 0 {self.width} {self.height}"
+        return tag(
+            "svg",
+            tag("g", *grid, stroke=GRID),
+            tag("svg", *self.marks, viewBox=box, preserveAspectRatio="none"),
+            tag("rect", width="100%", height="100%", fill="none", stroke="#c9ced7"),
+            tag("g", *texts, *self._labels, font_size=12, text_anchor="middle", fill=MUTED),
+            role="img",
+            aria_label=title,
+            style=f"overflow:visible;aspect-ratio:{self.width}/{self.height}",
+        )
+
+    def figure(self, title: str, explanation: Child = None) -> Element:
+        key = tag("div", *self.key, class_="key")
+        caption = tag("figcaption", tag("b", title), " ", explanation, key)
+        return tag("figure", caption, tag("div", self.svg(title), class_="plot"))
+
+    def _stroke(self, path: str, colour: str, width: float, **more: str) -> None:
+        style = {"fill": "none", "vector_effect": "non-scaling-stroke", **more}
+        self.marks.append(tag("path", d=path, stroke=colour, stroke_width=width, **style))
+
+
+def _short(label: str) -> str:
+    return label if len(label) <= _MAX_LABEL else label[: _MAX_LABEL - 1] + "…"

@@ -1,0 +1,105 @@
+"""The frame of a page, and its text pieces. Every string that goes in stays text."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+from xml.etree.ElementTree import Element, tostring
+
+from rim_detector.errors import RimError
+from rim_detector.offline.report.style import STYLE
+from rim_detector.storage import write_atomically
+
+Child = Element | str | None
+
+
+def tag(name: str, /, *children: Child, **attributes: object) -> Element:
+    """An element. In attribute names, `class_` stands for class and `font_size` for font-size."""
+    element = Element(name, {k.strip("_").replace("_", "-"): str(v) for k, v in attributes.items()})
+    for child in children:
+        if isinstance(child, Element):
+            element.append(child)
+        elif child and len(element):
+            element[-1].tail = (element[-1].tail or "") + child
+        elif child:
+            element.text = (element.text or "") + child
+    return element
+
+
+def check_output(path: Path, *inputs: Path | None) -> None:
+    """Refuse, before any long work, a page that cannot be written or would replace other data."""
+    if path.exists():
+        if any(one and one.exists() and path.samefile(one) for one in inputs):
+            raise RimError(f"will not write the report over its input {path}")
+        if not path.is_file() or (path.stat().st_size and path.suffix.lower()[:4] != ".htm"):
+            raise RimError(f"will not write the report over {path}, which is not an .html file")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise RimError(f"cannot write {path}: {folder} is not a writable folder")
+
+
+def write_page(path: Path, command: str, subject: str, *parts: Child) -> None:
+    """Write what `rim-detector COMMAND` found in `subject`. The first part is the verdict."""
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("title", f"{subject}: rim-detector {command}"),
+        tag("link", rel="icon", href="data:,"),
+        tag("style", STYLE),
+    )
+    header = tag("header", f"rim-detector {command} · ", tag("b", subject))
+    page = tag("html", head, tag("body", header, tag("main", *parts)), lang="en")
+    # Bytes, because a file's name may hold what UTF-8 cannot.
+    write_atomically(path, "<!doctype html>\n" + tostring(page, "utf-8", "html").decode())
+
+
+def verdict(tone: Literal["found", "clear", "unseen"], headline: str, *details: Child) -> Element:
+    """`clear` is only for a run that was watched and showed nothing."""
+    sign = tag("span", {"found": "!", "clear": "✓", "unseen": "?"}[tone], aria_hidden="true")
+    return tag("section", tag("h1", sign, headline), *details, id="verdict", class_=tone)
+
+
+def section(title: str, *parts: Child, **attributes: object) -> Element:
+    return tag("section", tag("h2", title), *parts, **attributes)
+
+
+def note(text: str) -> Element:
+    return tag("p", text, class_="note")
+
+
+def bullets(items: Iterable[Child]) -> Element:
+    return tag("ul", *(tag("li", item) for item in items))
+
+
+def folded(summary: str, *parts: Child) -> Element:
+    return tag("details", tag("summary", summary), *parts)
+
+
+def side_by_side(*parts: Child) -> Element:
+    """Two columns, or one on a phone."""
+    return tag("div", *parts, class_="pair")
+
+
+def facts(values: Mapping[str, str]) -> Element:
+    pairs = (tag("div", tag("dt", name), tag("dd", value)) for name, value in values.items())
+    return tag("dl", *pairs)
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[Child]]) -> Element:
+    head = tag("thead", tag("tr", *(tag("th", name) for name in columns)))
+    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
+    return tag("table", head, tag("tbody", *body))
+
+
+def bar(share: float) -> Element:
+    """A bar for a table's cell, full at 1."""
+    return tag("span", class_="bar", style=f"width:{min(max(share, 0.01), 1):.0%}")
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

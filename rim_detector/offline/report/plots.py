@@ -1,0 +1,185 @@
+"""Residuals, drawn over features and against regions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats
+from rim_detector.offline.report.chart import GREY, INK, ORANGE, WIDE, Axis, Chart
+from rim_detector.offline.report.page import tag
+from rim_detector.offline.report.sample import Sample
+from rim_detector.region import Region
+from rim_detector.track.extent import bounds
+
+# From below the model to above it. Blue against orange suits colour-blind readers.
+RAMP = ("#12408a", "#2f6fbd", "#74a5d9", "#b4c6dc", "#c6c9ce",
+        "#e0c0a8", "#ec9a5c", "#d9622b", "#a3300e")  # fmt: skip
+_DOT = 5  # px
+
+
+def spread(values: Floats) -> float:
+    """A standard deviation that outliers and a small region leave alone."""
+    values = values[np.isfinite(values)]
+    return float(1.48 * np.median(np.abs(values - np.median(values)))) if len(values) else 0.0
+
+
+def bulk(values: Floats) -> Floats:
+    """The range of the values, less any stray ones far from all the rest."""
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return values
+    low, high = np.quantile(values, (0.01, 0.99))
+    near = values[(values >= 2 * low - high) & (values <= 2 * high - low)]
+    return np.array([near.min(), near.max()] if len(near) else [low, high])
+
+
+def paint_residual(chart: Chart, points: Floats, residual: Floats, shift: float) -> float:
+    """Colour points by the mean residual around them. Returns the residual of the full colour.
+
+    That is near `shift`, but well above the noise, so that a healthy run looks calm.
+    """
+    pixels = chart.pixels(*points.T)
+    seen = np.isfinite(pixels).all(axis=1) & np.isfinite(residual)
+    chart.dots(points[~seen, 0], points[~seen, 1], GREY, 1.5)
+    cells = np.floor(pixels[seen] / (0.7 * _DOT)) @ (2**16, 1)
+    _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    x, y, mean = (np.bincount(cell, one[seen]) / counts for one in (*points.T, residual))
+    noise = spread(mean) or float(np.abs(mean).max(initial=0)) / 6
+    limit = float(f"{max(1.1 * abs(shift), (3 if shift else 6) * noise) or 1:.1e}")
+    middle = len(RAMP) // 2
+    level = np.round(np.clip(mean / limit, -1, 1) * middle)
+    size = _DOT if len(mean) > 400 else _DOT + 2
+    for step in sorted(range(-middle, middle + 1), key=abs):
+        chart.dots(x[level == step], y[level == step], RAMP[middle + step], size)
+    return limit
+
+
+def add_ramp(chart: Chart, sample: Sample, axis: int, limit: float) -> None:
+    ramp = tag("i", class_="ramp", style=f"background:linear-gradient(90deg,{','.join(RAMP)})")
+    low, high = (sample.amount(axis, value) for value in (-limit, limit))
+    chart.key.append(tag("span", low, ramp, high))
+
+
+def outline(region: Region, columns: Sequence[int]) -> Floats:
+    """The edge of a region's shadow on two of its features. An open side ends far away."""
+    pair = list(columns)
+    shadow = Region(
+        tuple(region.features[column] for column in pair),
+        region.center[pair],
+        region.shape[np.ix_(pair, pair)],
+        region.open_side[pair],
+        np.zeros(2, bool),
+    )
+    scale = np.sqrt(np.diag(shadow.shape))
+    lean = np.clip(shadow.shape[0, 1] / scale.prod(), -1, 1)
+    turn = np.linspace(0, 2 * np.pi, 121)
+    rays = np.column_stack([np.cos(turn), np.cos(turn - np.arccos(lean))]) * scale
+    if shadow.open_side.any():
+        turn = np.linspace(0, 2 * np.pi, 361)
+        rays = np.column_stack([np.cos(turn), np.sin(turn)]) * scale
+    radius = np.sqrt(replace(shadow, center=np.zeros(2)).radius_squared(rays))
+    return shadow.center + rays / radius.clip(1e-3)[:, None]
+
+
+def draw_region(chart: Chart, region: Region, columns: Sequence[int], dashed: bool = False) -> None:
+    edge = outline(region, columns)
+    for laps in product(*(_laps(region, column) for column in columns)):
+        x, y = (edge + laps).T
+        chart.line(x, y, INK, 1.8, stroke_dasharray="5 4" if dashed else "none")
+
+
+def over_plane(
+    sample: Sample, region: Region, columns: Sequence[int], rows: Bools, axis: int, shift: float
+) -> Chart:
+    """The region among the rows, in two of its features: the paper's figure 12."""
+    names = [region.features[column] for column in columns]
+    points = np.column_stack([sample.column(name)[rows] for name in names])
+    x, y = (_feature_axis(sample, region, column, rows) for column in columns)
+    chart = Chart(x, y)
+    add_ramp(chart, sample, axis, paint_residual(chart, points, sample.residual[rows, axis], shift))
+    draw_region(chart, region, columns)
+    return chart
+
+
+def over_feature(sample: Sample, region: Region, rows: Bools, inside: Bools, axis: int) -> Chart:
+    """The residual along a region's only feature: the paper's figure 13."""
+    x, y = sample.column(region.features[0]), sample.residual[:, axis]
+    chart = Chart(_feature_axis(sample, region, 0, rows), _residual_axis(sample, inside, axis))
+    chart.bands([end + lap for end in bounds(region, 0)] for lap in _laps(region, 0))
+    for group, colour, name in ((rows & ~inside, GREY, "outside"), (inside, ORANGE, "inside")):
+        # Drawn in full, many rows would show only how far their rarest values reach.
+        shown = np.flatnonzero(group)[:: 1 + group.sum() // 3000]
+        chart.dots(x[shown], y[shown], colour, 3)
+        chart.legend(colour, name)
+    chart.level(0)
+    return chart
+
+
+def inside_against_outside(sample: Sample, inside: Bools, outside: Bools, axis: int) -> Chart:
+    """Two histograms of the residual, each of its own rows' shares."""
+    x, values = _residual_axis(sample, inside, axis), sample.residual[:, axis]
+    seen = np.isfinite(values)
+    bins = int(np.clip(3 * np.sqrt((inside & seen).sum()), 12, 48))
+    edges = np.linspace(x.low, x.high, bins + 1)
+    groups = {"outside": (values[outside & seen], GREY), "inside": (values[inside & seen], ORANGE)}
+    shares = {
+        name: 100 * np.histogram(group, edges)[0] / len(group)
+        for name, (group, _) in groups.items()
+        if len(group)
+    }
+    top = max((share.max() for share in shares.values()), default=0) or 1
+    chart = Chart(x, Axis("% of each group", 0, 1.08 * top))
+    for name, share in shares.items():
+        group, colour = groups[name]
+        steps = np.pad(share.repeat(2), 1)
+        chart.line(edges.repeat(2), steps, colour, fill=colour, fill_opacity="0.35")
+        chart.legend(colour, f"{name}, median {sample.amount(axis, float(np.median(group)))}")
+    chart.line(0, [0, chart.y.high], INK, 1, stroke_dasharray="4 3")
+    return chart
+
+
+def over_time(
+    sample: Sample, time: str, inside: Bools, axis: int, spans: Sequence[Sequence[float]] = ()
+) -> Chart:
+    """The residual through the run, as one mean for each column of pixels."""
+    t, values = sample.column(time), sample.residual[:, axis]
+    x = Axis.around(sample.label(time), bulk(t), pad=0)
+    columns = min(WIDE[0], max(len(t) // 2, 1))
+    seen = np.isfinite(values) & (t >= x.low) & (t <= x.high)
+    column = (x.share(t[seen]) * columns).astype(int)
+    counts = np.bincount(column, minlength=columns + 1)
+    with np.errstate(invalid="ignore"):
+        t, means = (np.bincount(column, one[seen], columns + 1) / counts for one in (t, values))
+    shown = bulk(means), 0.0, means[column[inside[seen]]]
+    chart = Chart(x, Axis.around(_residual_label(sample, axis), *shown, pad=0.1), WIDE)
+    chart.bands(spans)
+    chart.level(0)
+    chart.line(t, means, INK, 1)
+    alone = np.convolve(counts, [1, 0, 1])[1:-1] == 0
+    chart.dots(t[alone], means[alone], INK, 2)
+    return chart
+
+
+def _laps(region: Region, column: int) -> tuple[float, ...]:
+    return (-2 * np.pi, 0, 2 * np.pi) if region.angular[column] else (0,)
+
+
+def _feature_axis(sample: Sample, region: Region, column: int, rows: Bools) -> Axis:
+    name = region.features[column]
+    values = sample.column(name)[rows]
+    known = values[np.isfinite(values)]
+    reach = np.clip(bounds(region, column), known.min(), known.max()) if len(known) else known
+    return Axis.around(sample.label(name), bulk(values), reach, pad=0.08)
+
+
+def _residual_axis(sample: Sample, inside: Bools, axis: int) -> Axis:
+    values = sample.residual[:, axis]
+    return Axis.around(_residual_label(sample, axis), bulk(values), bulk(values[inside]), 0.0)
+
+
+def _residual_label(sample: Sample, axis: int) -> str:
+    return f"residual of {sample.label(sample.residuals[axis])}"

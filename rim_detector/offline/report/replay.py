@@ -1,0 +1,177 @@
+"""The page of `rim-detector replay`."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from rim_detector.observations import State
+from rim_detector.observe.geometry import frame_name
+from rim_detector.offline.bag import Bag
+from rim_detector.offline.report.floor import overview
+from rim_detector.offline.report.page import (
+    bullets,
+    counted,
+    folded,
+    note,
+    section,
+    table,
+    tag,
+    verdict,
+    write_page,
+)
+from rim_detector.offline.report.rims import Card, rim_sections, summary
+from rim_detector.offline.report.sample import SMOOTHING, Sample, sample_run
+from rim_detector.settings import Settings
+from rim_detector.track.finding import PLACE, Finding, Stage
+
+if TYPE_CHECKING:
+    from rim_detector.offline.replay import Replay
+
+_UNSEEN = {
+    State.WAITING: "No verdict: too little data",
+    State.CALIBRATING: "No verdict: still calibrating",
+    State.BLIND: "No verdict: the detector was blind",
+}
+_SELF_CALIBRATED = "The model was learned from this bag, so a fault in most of it counts as normal."
+
+
+def write_replay_report(path: Path, replay: Replay) -> None:
+    sample, cards = survey(replay)
+    drawn = []
+    if sample:
+        drawn = [
+            overview(sample, cards, PLACE, last_map(replay, sample)),
+            *rim_sections(sample, cards),
+        ]
+    write_page(
+        path,
+        "replay",
+        replay.bag.absolute().name,
+        _verdict(replay, sample, cards),
+        *drawn,
+        _calibration(replay),
+        _data(replay),
+        settings_section(replay.settings, ("topics", "observe", "detect")),
+        note(
+            "A RIM is a region of inaccurate modelling. Times are seconds from the bag's first"
+            f" message. Charts show residuals averaged over {SMOOTHING:g} s; thin grey dots are"
+            " motion that was not judged."
+        ),
+    )
+
+
+def survey(replay: Replay) -> tuple[Sample | None, list[Card]]:
+    """A sample of the run, and its RIMs with those still in force first."""
+    findings = sorted(replay.findings, key=lambda one: (one.stage is Stage.RETIRED, -one.anomaly))
+    sample = sample_run(replay.batches(), (f for one in findings for f in one.region.features))
+    return sample, [_card(one, sample, replay.spans) for one in findings] if sample else []
+
+
+def last_map(replay: Replay, sample: Sample) -> Any:
+    """The bag's last OccupancyGrid, if it is in the frame that the page draws."""
+    if "map" not in replay.topics:
+        return None
+    with Bag(replay.bag, replay.settings) as bag:
+        last = deque((message for _, message, _ in bag.messages(["map"])), maxlen=1)
+    return next((one for one in last if frame_name(one.header.frame_id) == sample.frame_id), None)
+
+
+def settings_section(settings: Settings, groups: Sequence[str]) -> Element:
+    """The settings of these groups: changed ones in the open, and the rest folded."""
+    changed: list[tuple[str, str, str]] = []
+    usual: list[tuple[str, str, str]] = []
+    for name, value, declared in settings.items():
+        if name.split(".")[0] in groups:
+            text = ", ".join(value) if isinstance(value, tuple) else str(value)
+            row = name, f"{text} {declared.unit}", declared.help
+            (usual if value == declared.default else changed).append(row)
+    columns = ("Setting", "Value", "Meaning")
+    return section(
+        "Settings",
+        table(columns, changed) if changed else tag("p", "All settings had their defaults."),
+        folded(f"{counted(len(usual), 'setting')} at the default", table(columns, usual)),
+    )
+
+
+def _card(finding: Finding, sample: Sample, spans: Mapping[int, list]) -> Card:
+    comparable = np.ones(len(sample.frame), bool)
+    if finding.region.needs_frame:
+        nearest = np.abs(sample.column("time") - (finding.confirmed_at or 0)).argmin()
+        comparable = sample.frame == sample.frame[nearest]
+    dates = {"Confirmed at": finding.confirmed_at, "Retired at": finding.retired_at}
+    own = dict(
+        zip(finding.residuals, zip(finding.shift, finding.shift_sd, strict=True), strict=True)
+    )
+    shift, shift_sd = np.transpose([own.get(name, (0.0, np.inf)) for name in sample.residuals])
+    return Card(
+        id=finding.id,
+        sentence=finding.description,
+        region=finding.region,
+        shift=shift,
+        shift_sd=shift_sd,
+        p_value=finding.p_value,
+        support=finding.support,
+        rivals=finding.rivals,
+        inside=comparable & finding.region.contains(sample.context, sample.names),
+        comparable=comparable,
+        spans=spans[finding.id],
+        dates={name: f"{time:.1f} s" for name, time in dates.items() if time is not None},
+        retired=finding.stage is Stage.RETIRED,
+    )
+
+
+def _verdict(replay: Replay, sample: Sample | None, cards: Sequence[Card]) -> Element:
+    status = replay.status
+    caveats = [*_caveats(replay, sample)]
+    if cards:
+        retired = sum(card.retired for card in cards)
+        headline = f"The model is wrong in {counted(len(cards) - retired, 'region')}"
+        if retired == len(cards):
+            headline = f"The model was wrong in {counted(retired, 'region')}, since retired"
+        if status.state is not State.WATCHING:
+            caveats.insert(0, tag("p", f"The run ended {status.state.value}: {status.reason}."))
+        return verdict("found", headline, summary(cards), *caveats)
+    if status.state is State.WATCHING:
+        agrees = tag("p", "The robot moved as its model predicts, wherever it was judged.")
+        return verdict("clear", "No RIM found", agrees, *caveats)
+    why = tag("p", f"{status.reason[:1].upper()}{status.reason[1:]}.")
+    warning = tag("p", "This run does not show that the robot is healthy.")
+    return verdict("unseen", _UNSEEN[status.state], why, warning, *caveats)
+
+
+def _caveats(replay: Replay, sample: Sample | None) -> Iterator[Element]:
+    judged = np.isfinite(sample.residual).any(axis=1).mean() if sample else 0.0
+    length = replay.duration
+    lasted = f"{length:.0f} s" if length < 600 else f"{length / 60:.0f} min"
+    text = f"The bag lasts {lasted}, and {judged:.0%} of its samples could be judged. "
+    problems = counted(len(replay.status.problems), "data problem")
+    yield tag(
+        "p",
+        text + f"{_SELF_CALIBRATED} " * replay.self_calibrated,
+        tag("a", f"See {problems}.", href="#data") if replay.status.problems else None,
+        class_="note",
+    )
+
+
+def _calibration(replay: Replay) -> Element:
+    if replay.model is None:
+        return section("Calibration", tag("p", "There is no model: the bag has too little motion."))
+    source = _SELF_CALIBRATED if replay.self_calibrated else "The model was given with --model."
+    return section("Calibration", tag("p", source), bullets(replay.model.describe()))
+
+
+def _data(replay: Replay) -> Element:
+    status = replay.status
+    return section(
+        "Data",
+        bullets(status.problems) if status.problems else tag("p", "No problem was noticed."),
+        folded("Topics", table(("Role", "Topic"), replay.topics.items())),
+        folded("Rates and counts", table(("What", "Value"), status.details.items())),
+        id="data",
+    )
