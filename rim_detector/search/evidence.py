@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,9 @@ from rim_detector.jit import kernel
 
 # A pivot this small, beside its diagonal or an average row's, is a parameter with no evidence.
 _SINGULAR = 1e-9
+# Regions are ranked as if they also held this many rows with no shift. There are far more small
+# regions than large ones, and without it the luckiest of them would win.
+PRIOR_ROWS = 4.0
 
 
 class Evidence:
@@ -30,6 +34,22 @@ class Evidence:
         self.stats = np.empty((p + len(row), n))
         self.stats[:p] = (s1 * self.unit).T
         self.stats[p:] = (s2[:, row, column] * (self.unit[row] * self.unit[column])).T
+
+    def with_s1(self, s1: Floats) -> Evidence:
+        """The evidence of other residuals under the same model."""
+        other = copy.copy(self)
+        other.stats = self.stats.copy()
+        other.stats[: len(self.first)] = (s1 * self.unit).T
+        other.__dict__.pop("directions", None)
+        return other
+
+    def merit(self, inside: Bools) -> float:
+        """The anomaly, shrunk as the search does to rank regions."""
+        anomaly, shift = self._fit(inside)
+        scalar = np.empty((2, len(inside)), np.float32)
+        project(self.stats, self.first, shift, scalar)
+        rows = float(scalar[1] @ inside)
+        return anomaly * rows / (rows + PRIOR_ROWS)
 
     def anomaly(self, inside: Bools) -> float:
         """The log-likelihood ratio of the best shift of these rows against none."""

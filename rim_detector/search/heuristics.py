@@ -6,10 +6,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.jit import kernel
-
-# Regions are ranked as if they also held this many rows with no shift. There are far more small
-# regions than large ones, and without it the luckiest of them would win.
-PRIOR_ROWS = 4.0
+from rim_detector.search.evidence import PRIOR_ROWS
 
 
 @kernel

@@ -20,6 +20,7 @@ from rim_detector.search.tree import MAX_DIMENSIONS, Budget, Problem, Tree, grow
 _OPEN_MARGIN = 2.0  # nats that a range's second end must earn
 _POLISHED = 3  # feature sets whose region is worked on again at the end
 _POLISH_ROUNDS = 16
+_ATTEMPTS = 4
 _NEWEST = 8  # rows in the seed around the newest observation
 
 
@@ -57,7 +58,7 @@ class Search:
         # Work is counted, not timed, so that results repeat. Small tables get more for their size.
         cells = max(self.columns.codes.size, 1)
         self.budget = Budget(
-            int(np.clip(30_000 // len(context), 12, 48)), max(2_000_000 // cells, 2)
+            int(np.clip(60_000 // len(context), 12, 32)), max(2_000_000 // cells, 2)
         )
 
     def with_evidence(self, evidence: Evidence) -> Search:
@@ -114,7 +115,7 @@ class Search:
         return max([*fits, self._from_newest(features)], key=lambda fit: fit.anomaly)
 
     def measure(self, region: Region) -> Fit:
-        inside = region.contains(self.context, self.names)
+        inside = radius_squared(region, self.context, self.names) < 1
         return Fit(region, self.evidence.anomaly(inside), inside)
 
     def improve(self, features: tuple[str, ...], seed: Bools, rounds: int = _POLISH_ROUNDS) -> Fit:
@@ -125,19 +126,17 @@ class Search:
             return self._interval(features[0])
         columns = self._around(features, seed)
         evidence, inside, m = self.evidence, seed.copy(), len(features)
-        scalar, ellipsoid = np.empty((2, len(seed)), np.float32), np.zeros((m, m + 1))
-        best = None
-        for attempt in range(4):  # each starts from the rows, and the shift, of the last
+        scalar, ellipsoids = np.empty((2, len(seed)), np.float32), np.zeros((_ATTEMPTS, m, m + 1))
+        anomalies: list[float] = []
+        for attempt, ellipsoid in enumerate(ellipsoids):  # each starts where the last one ended
             project(evidence.stats, evidence.first, evidence.shift(inside) / evidence.unit, scalar)
             noise = self._noise[attempt * 997 :]
             faro(self.columns.values, columns, scalar, inside, rounds, noise, ellipsoid)
-            anomaly, before = evidence.anomaly(inside), best[0] if best else -np.inf
-            if anomaly > before:
-                best = anomaly, self.columns.region(columns, ellipsoid, self.names)
-            if anomaly < 1.01 * before:
+            anomalies.append(evidence.anomaly(inside))
+            if attempt and anomalies[-1] < 1.01 * anomalies[-2]:
                 break
-        assert best is not None
-        return self.measure(_in_order(best[1], features))
+        region = self.columns.region(columns, ellipsoids[np.argmax(anomalies)], self.names)
+        return self.measure(_in_order(region, features))
 
     def grow(
         self, budget: Budget, cost: Floats, starts: Sequence[Fit] = (), heuristic: int = 3
@@ -210,6 +209,13 @@ class Search:
             arrays = [center], [[shape]], [side], [angular]
             fits.append(self.measure(Region((name,), *map(np.array, arrays))))
         return max(fits, key=lambda fit: fit.anomaly)
+
+
+def radius_squared(region: Region, context: Floats, names: Sequence[str]) -> Floats:
+    """Below 1 inside the region. Infinite values count as missing, which gives NaN."""
+    points = region.project(context, names)
+    points[np.isinf(points)] = np.nan
+    return region.radius_squared(points)
 
 
 def _in_order(region: Region, features: tuple[str, ...]) -> Region:

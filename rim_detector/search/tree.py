@@ -11,11 +11,10 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.jit import kernel
 from rim_detector.search.columns import Columns
-from rim_detector.search.evidence import fit_shift, project
+from rim_detector.search.evidence import PRIOR_ROWS, fit_shift, project
 from rim_detector.search.faro import NOISE, faro
 from rim_detector.search.heuristics import (
     best_range,
-    PRIOR_ROWS,
     histogram,
     rate_edges,
 )
@@ -24,6 +23,9 @@ MAX_DIMENSIONS = 4
 LEAST_GAIN = 0.02  # share of the anomaly that a feature must add, beyond its penalty
 _SLABS = 7  # per screened feature: quarters of its rows, overlapping by half
 _ROUNDS = 6
+_CHANCE = 4.0  # what the other slabs of a pair add to the best one's H3 in pure noise
+# By size, beyond the features' own penalties. Without it the search dives after lucky rows.
+_SURCHARGE = np.array([0.0, 0.0, 0.0, 4.0, 9.0, np.inf])
 _PROMISE = 0.4  # an edge must expect to gain this share of its feature's penalty
 _HOPELESS, _SLACK = (
     0.3,
@@ -84,27 +86,21 @@ class Tree(NamedTuple):
 def grow(problem: Problem, directions: Floats, starts: Sequence[Start], budget: Budget) -> Tree:
     """Search from the empty set, from earlier results, and from slabs of single features."""
     deadline = time.perf_counter() + budget.seconds
-    columns, usable = problem.columns, int(np.isfinite(problem.penalty).sum())
+    usable = int(np.isfinite(problem.penalty).sum())
     roots, screened = len(directions), min(budget.screened, usable)
-    slabs = slice(roots, roots + _SLABS * screened)
-    tree = Tree.empty(slabs.stop + len(starts) + budget.nodes, problem)
+    tree = Tree.empty(roots + _SLABS * screened + len(starts) + budget.nodes, problem)
     if not usable:
         return tree
     tree.inside[:roots], tree.shift[:roots] = True, directions
-    _add_parents(problem, tree, roots)
+    _add_parents(problem, tree, roots, False)
 
-    # A region may show in no single feature. H3 within slabs looks at pairs on a coarse grid.
     pivots = np.argsort(-tree.edges[:roots].max(axis=0), kind="stable")[:screened]
-    eighth = columns.codes[:, pivots].T // np.uint8(columns.bins // 8)
-    offset = eighth[:, None] - np.arange(_SLABS, dtype=np.uint8)[:, None]  # wraps if negative
-    tree.inside[slabs] = (offset < 2).reshape(-1, tree.inside.shape[1])
-    tree.size[slabs], tree.columns[slabs, 0] = 1, np.repeat(pivots, _SLABS)
-    tree.shift[slabs] = directions[0]
-    for node, (used, inside) in enumerate(starts, slabs.stop):
+    _screen_pairs(problem, tree, pivots)
+    for node, (used, inside) in enumerate(starts, tree.count[0]):
         tree.size[node], tree.columns[node, : len(used)] = len(used), used
         tree.inside[node] = inside
         fit_shift(problem.stats, problem.first, inside, tree.shift[node])
-    _add_parents(problem, tree, _SLABS * screened + len(starts))
+    _add_parents(problem, tree, len(starts), True)
 
     step = budget.nodes if deadline == np.inf else 1
     for _ in range(0, budget.nodes, max(step, 1)):
@@ -113,15 +109,43 @@ def grow(problem: Problem, directions: Floats, starts: Sequence[Start], budget: 
     return tree
 
 
+def _screen_pairs(problem: Problem, tree: Tree, pivots: Ints) -> None:
+    """Add an edge for each pair of a pivot and another column, from H3 in slabs of the pivot.
+
+    A region may show in no single feature, and a slanted one fills no box. Summed over slabs,
+    H3 sees both.
+    """
+    if not len(pivots):
+        return
+    codes, bins = problem.columns.codes, problem.columns.bins
+    slabs = slice(tree.count[0], tree.count[0] + _SLABS * len(pivots))
+    eighth = codes[:, pivots].T // np.uint8(bins // 8)
+    offset = eighth[:, None] - np.arange(_SLABS, dtype=np.uint8)[:, None]  # wraps if negative
+    tree.inside[slabs] = (offset < 2).reshape(-1, len(codes))
+    tree.size[slabs], tree.columns[slabs, 0] = 1, np.repeat(pivots, _SLABS)
+    tree.shift[slabs] = tree.shift[0]
+    _add_parents(problem, tree, _SLABS * len(pivots), False)
+
+    edges = tree.edges[slabs].reshape(len(pivots), _SLABS, -1)
+    best = edges.max(axis=1, keepdims=True)
+    paid = problem.penalty[pivots, None, None] + problem.penalty
+    h3 = np.where(best > -np.inf, edges + np.where(paid < np.inf, paid, 0), 0)
+    others = (h3.sum(axis=1, keepdims=True) + (h3[:, :1] + h3[:, -1:]) / 2) / 2 - h3.max(
+        axis=1, keepdims=True
+    )
+    edges[:] = np.where(edges == best, best + np.maximum(others - _CHANCE, 0), -np.inf)
+    tree.best_edge[slabs] = tree.edges[slabs].argmax(axis=1)
+
+
 @kernel
-def _add_parents(problem: Problem, tree: Tree, count: int) -> None:
+def _add_parents(problem: Problem, tree: Tree, count: int, picky: bool) -> None:
     """Put the edges of the next nodes, whose columns, rows and shift are set, on the boundary."""
     d, n = problem.columns.values.shape
     source, penalty, shift = problem.columns.source, problem.penalty, tree.shift
     scalar = np.zeros((2, n), np.float32)
     sums = np.zeros((2, problem.columns.bins + 2, d), np.float32)
     for node in range(tree.count[0], tree.count[0] + count):
-        size, edges, paid = tree.size[node], tree.edges[node], 0.0
+        size, edges, paid = tree.size[node], tree.edges[node], _SURCHARGE[tree.size[node] + 1]
         changed = node == tree.count[0]
         for j in range(shift.shape[1]):
             changed |= shift[node, j] != shift[node - 1, j]
@@ -139,9 +163,9 @@ def _add_parents(problem: Problem, tree: Tree, count: int) -> None:
             column = tree.columns[node, j]
             paid += penalty[column]
             for f in range(d):
-                if source[f] == source[column] or size == MAX_DIMENSIONS:
+                if source[f] == source[column]:
                     edges[f] = -np.inf
-        least = own * (1 + LEAST_GAIN) if size and heuristic == 3 else -np.inf
+        least = own * (1 + LEAST_GAIN) if picky and heuristic == 3 else -np.inf
         for f in range(d):
             promising = edges[f] >= least + _PROMISE * penalty[f]
             edges[f] = edges[f] - paid - penalty[f] if promising else -np.inf
@@ -181,10 +205,10 @@ def _expand(problem: Problem, tree: Tree, nodes: int) -> bool:
         rows = 0.0
         for i in range(n):
             rows += scalar[1, i] * inside[i]
-        tree.score[node] = anomaly * rows / (rows + PRIOR_ROWS)
+        tree.score[node] = anomaly * rows / (rows + PRIOR_ROWS) - _SURCHARGE[len(features)]
         for column in features:
             tree.score[node] -= problem.penalty[column]
-        _add_parents(problem, tree, np.int64(1))
+        _add_parents(problem, tree, np.int64(1), np.bool_(True))
     return True
 
 

@@ -1,0 +1,114 @@
+"""`find_rims`: every significant RIM of a table, one for each fault."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from rim_detector.errors import RimError
+from rim_detector.search.explanation import Explanation
+from rim_detector.search.inputs import make_table, numbers
+from rim_detector.search.rim import Rim
+from rim_detector.search.search import Search
+from rim_detector.search.significance import BATCH
+from rim_detector.search.trial import Trial, evidence_of
+
+MAX_RIMS = 12
+MIN_SERIES_ROWS = 32
+
+
+def find_rims(
+    context: Any,
+    residuals: Any,
+    covariance: Any = None,
+    feature_names: Sequence[str] | None = None,
+    alpha: float | None = 0.05,
+    seed: int = 0,
+    *,
+    times: Any = None,
+    regressors: Any = None,
+    angles: Sequence[str] = (),
+    min_shift: Any = 0.0,
+    residual_names: Sequence[str] | None = None,
+    threads: int | None = None,
+    progress: Callable[[], object] | None = None,
+) -> list[Rim]:
+    """The regions of `context` in which `residuals` are shifted from zero, strongest first.
+
+    This is FS-RIM (Mendoza, Simmons and Veloso, 2016); docs/search.md lists the departures.
+
+    Args:
+        context: (n, d) array or DataFrame. NaN and infinite values are missing.
+        residuals: (n,) or (n, k), measured minus predicted. Rows with a NaN are skipped.
+        covariance: of the residuals; a scalar, (k, k) or (n, k, k). Estimated if left out.
+        feature_names: one for each column; by default a DataFrame's, or "f0", "f1", ...
+        alpha: the chance of any RIM in a table with no fault. None skips the test, and returns
+            only the best region.
+        seed: the same input and seed give the same result, on any number of threads.
+        times: (n,). Says that the rows are a time series, whose noise may be correlated.
+        regressors: (n,) or (n, r). Shifts are multiples of these instead of constants.
+        angles: the features that are angles in radians.
+        min_shift: scalar or (k,). A RIM is left out unless a residual's shift is clearly larger.
+        residual_names: for `str(rim)`.
+        threads: for the test; by default one for each core, up to 8.
+        progress: called after each search. How many there will be is not known beforehand.
+
+    Raises:
+        RimError: on bad input, naming the cause.
+    """
+    table = make_table(
+        context, residuals, covariance, feature_names, residual_names, times, regressors
+    )
+    angles = (angles,) if isinstance(angles, str) else tuple(angles)
+    smallest = numbers(min_shift, "min_shift")
+    if unknown := set(angles) - set(table.names):
+        raise RimError(f"angles names {sorted(unknown)}, which are not features")
+    if smallest.shape not in ((), table.white.shape[1:]) or not (smallest >= 0).all():
+        raise RimError("min_shift must be 0 or more: one value, or one for each residual")
+    if alpha is not None and not 1e-9 <= alpha < 1:
+        raise RimError(f"alpha must be between 1e-9 and 1, or None, not {alpha}")
+    if not (isinstance(seed, int | np.integer) and seed >= 0) or (
+        threads is not None and threads < 1
+    ):
+        raise RimError("seed must be a whole number from 0, and threads from 1")
+    if times is not None and len(table.white) < MIN_SERIES_ROWS:
+        raise RimError(f"a time series needs at least {MIN_SERIES_ROWS} rows to show its noise")
+
+    trial_type: type[Trial] = Trial
+    if times is not None:
+        from rim_detector.search.series import SeriesTrial  # scipy.signal is slow to import
+
+        trial_type = SeriesTrial
+    search = Search(
+        table.context, table.names, evidence_of(table.design, table.white), angles, seed
+    )
+    explanation = Explanation(table, search, trial_type.variance_of_mean)
+    report = progress or (lambda: None)
+    with ThreadPoolExecutor(min(threads or _cores(), BATCH)) as pool:
+
+        def map_(function: Callable[[int], float], items: Iterable[int]) -> Iterator[float]:
+            for result in pool.map(function, items):
+                report()
+                yield result
+
+        for number in range(2 * MAX_RIMS):
+            trial = trial_type(search, *explanation.unexplained(), stated=covariance is not None)
+            report()
+            p = None if alpha is None else trial.p_value(alpha, [seed, number], map_)
+            if alpha is not None and p is not None and p > alpha:
+                break
+            explanation.add(trial.fit, p, trial.rivals)
+            if alpha is None or len(explanation) == MAX_RIMS:
+                break
+    rims = sorted(explanation.rims(), key=lambda rim: -rim.anomaly)
+    if not smallest.any():
+        return rims
+    return [rim for rim in rims if (np.abs(rim.shift) - 1.645 * rim.shift_error > smallest).any()]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

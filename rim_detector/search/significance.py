@@ -1,0 +1,59 @@
+"""The simulated threshold: a p-value from searches of tables that have no fault."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cache
+
+import numpy as np
+
+from rim_detector.arrays import Floats
+
+BATCH = 8  # replicates between decisions; fixed, so that threads do not change the result
+SMALLEST_P = 1e-12
+_FEWEST = 24  # before the tail is extrapolated
+_CLEAR = 25  # an extrapolated p-value ends the test when it is this many times below alpha
+
+
+def p_value(observed: float, replicates: Callable[[range], Iterable[float]], alpha: float) -> float:
+    """The chance that noise alone scores `observed`. `replicates` gives the numbered null scores.
+
+    Clear cases stop early. Close ones run on and are decided by rank, which assumes nothing.
+    """
+    most = int(np.clip(round(6 / alpha), 120, 1200))
+    scores: list[float] = []
+    while True:
+        scores += replicates(range(len(scores), len(scores) + BATCH))
+        count, above = len(scores), sum(score >= observed for score in scores)
+        p = (above + 1) / (count + 1)
+        if not above and count >= _FEWEST:
+            p = min(p, gumbel_tail(observed, np.array(scores)))
+        hopeless = above + 1 > alpha * (most + 1) or _binomial_tail(above, count, alpha) < 0.01
+        if count >= most or (above and hopeless) or p < alpha / _CLEAR:
+            return p
+
+
+def gumbel_tail(observed: float, scores: Floats) -> float:
+    """The chance that one more maximum reaches `observed`, if maxima are Gumbel.
+
+    It averages over the errors that so few scores leave in the fitted location and scale.
+    """
+    if not scores.std() > 0:
+        return 1.0
+    means, deviations = _gumbel_samples(len(scores))
+    level = means + deviations * (observed - scores.mean()) / scores.std()
+    return max(float(np.mean(-np.expm1(-np.exp(-level)))), SMALLEST_P)
+
+
+@cache
+def _gumbel_samples(count: int) -> tuple[Floats, Floats]:
+    samples = np.random.default_rng(count).gumbel(size=(2000, count))
+    return samples.mean(axis=1), samples.std(axis=1)
+
+
+def _binomial_tail(at_least: int, trials: int, chance: float) -> float:
+    terms = (
+        math.comb(trials, i) * chance**i * (1 - chance) ** (trials - i) for i in range(at_least)
+    )
+    return 1 - sum(terms)
