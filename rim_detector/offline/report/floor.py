@@ -24,7 +24,7 @@ _OCCUPIED = 65  # percent
 
 def overview(
     sample: Sample, cards: Sequence[Card], place: Sequence[str], grid: Any = None
-) -> Element:
+) -> Element | None:
     """A map and a timeline for the residual that matters most, and for a few more, folded."""
     axes = list(dict.fromkeys([*(card.axis for card in cards), *range(len(sample.residuals))]))
 
@@ -44,7 +44,7 @@ def overview(
     ]
     if not sample.main_frame().all():
         parts.insert(0, note("The frame changed during the run. The map shows the longest part."))
-    return section("Overview", *first, *parts) if first or parts else tag("div")
+    return section("Overview", *first, *parts) if first or parts else None
 
 
 def floor_chart(

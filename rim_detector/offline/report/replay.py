@@ -25,7 +25,7 @@ from rim_detector.offline.report.page import (
     verdict,
     write_page,
 )
-from rim_detector.offline.report.rims import Card, rim_sections, summary
+from rim_detector.offline.report.rims import Card, found_verdict, rim_sections
 from rim_detector.offline.report.sample import SMOOTHING, Sample, sample_run
 from rim_detector.settings import Settings
 from rim_detector.track.finding import PLACE, Finding, Stage
@@ -59,7 +59,7 @@ def write_replay_report(path: Path, replay: Replay) -> None:
         _data(replay),
         settings_section(replay.settings, ("topics", "observe", "detect")),
         note(
-            "A RIM is a region of inaccurate modelling. Times are seconds from the bag's first"
+            "A RIM is a region of inaccurate modeling. Times are seconds from the bag's first"
             f" message. Charts show residuals averaged over {SMOOTHING:g} s; thin grey dots are"
             " motion that was not judged."
         ),
@@ -130,13 +130,9 @@ def _verdict(replay: Replay, sample: Sample | None, cards: Sequence[Card]) -> El
     status = replay.status
     caveats = [*_caveats(replay, sample)]
     if cards:
-        retired = sum(card.retired for card in cards)
-        headline = f"The model is wrong in {counted(len(cards) - retired, 'region')}"
-        if retired == len(cards):
-            headline = f"The model was wrong in {counted(retired, 'region')}, since retired"
         if status.state is not State.WATCHING:
             caveats.insert(0, tag("p", f"The run ended {status.state.value}: {status.reason}."))
-        return verdict("found", headline, summary(cards), *caveats)
+        return found_verdict(cards, *caveats)
     if status.state is State.WATCHING:
         agrees = tag("p", "The robot moved as its model predicts, wherever it was judged.")
         return verdict("clear", "No RIM found", agrees, *caveats)

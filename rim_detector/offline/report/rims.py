@@ -21,6 +21,7 @@ from rim_detector.offline.report.page import (
     side_by_side,
     table,
     tag,
+    verdict,
 )
 from rim_detector.offline.report.sample import Sample
 from rim_detector.region import Region
@@ -59,13 +60,18 @@ class Card:
         return int((self.clarity >= self.clarity.max() / 2).argmax())
 
 
-def summary(cards: Sequence[Card]) -> Element:
-    """A line for each RIM, for the verdict."""
-    return bullets(
+def found_verdict(cards: Sequence[Card], *caveats: Element) -> Element:
+    in_force = sum(not card.retired for card in cards)
+    headline = f"The model is wrong in {counted(in_force, 'region')}"
+    if not in_force:
+        headline = f"The model was wrong in {counted(len(cards), 'region')}, since retired"
+    lines = [
         tag("a", *_title(card), href=f"#rim-{card.id}", class_="retired" * card.retired)
-        if position < MAX_CARDS
-        else tag("span", *_title(card))
-        for position, card in enumerate(cards)
+        for card in cards[:MAX_CARDS]
+    ]
+    more = f"And {len(cards) - MAX_CARDS} more, which --json lists."
+    return verdict(
+        "found", headline, bullets([*lines, *[more] * (len(cards) > MAX_CARDS)]), *caveats
     )
 
 
@@ -86,8 +92,6 @@ def rim_sections(sample: Sample, cards: Sequence[Card]) -> Iterator[Element]:
             id=f"rim-{card.id}",
             class_="retired" * card.retired,
         )
-    if len(cards) > MAX_CARDS:
-        yield note(f"Only the first {MAX_CARDS} RIMs are drawn. --json has them all.")
 
 
 def _title(card: Card) -> tuple[Element, str]:
@@ -137,7 +141,7 @@ def _history(sample: Sample, card: Card) -> Iterator[Element]:
     yield tag("h3", f"{counted(len(card.spans), 'stretch', 'stretches')} inside")
     yield table(columns, rows[:_OPEN_PASSES])
     if rest := rows[_OPEN_PASSES:]:
-        cut = note("--json has the rest.") if len(card.spans) > len(rows) else None
+        cut = note("Later ones are left out.") if len(card.spans) > len(rows) else None
         yield folded(f"The next {len(rest)}", table(columns, rest), cut)
 
 

@@ -1,0 +1,128 @@
+"""`rim-detector scan`: `find_rims` on a table."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rim_detector.cli.common import add_json, add_report, print_result, tell
+from rim_detector.errors import RimError
+
+if TYPE_CHECKING:
+    from rim_detector.offline.table_roles import Roles
+    from rim_detector.search import Rim
+
+_BIG_FILE = 20 * 2**20  # bytes
+_BIG_TABLE = 1_000_000  # cells
+_COLUMN_OPTIONS = {
+    "--residual": "measured minus predicted",
+    "--measured": "instead of a residual, with --predicted",
+    "--predicted": "one for each measured column",
+    "--features": "the columns to search in (default: all other columns of numbers)",
+    "--ignore": "columns not to read",
+    "--angles": "features that wrap at ±π (default: yaw, heading or theta, if they do)",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("table", type=Path, metavar="TABLE", help="a CSV, TSV or Parquet file with a header")
+    for option, meaning in _COLUMN_OPTIONS.items():
+        add(option, nargs="+", action="extend", default=[], metavar="COLUMN", help=meaning)
+    add("--time", metavar="COLUMN", help="orders a time series (default: a column called time)")
+    add("--alpha", type=float, default=0.05, help="chance of a false alarm (default: 0.05)")
+    add("--min-shift", type=float, default=0.0, metavar="SHIFT", help="the smallest that matters")
+    add("--seed", type=int, default=0, help="of the search (default: 0)")
+    add("--encoding", default="", help="of a text file that is not Unicode or Windows-1252")
+    add_report(parser)
+    add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from rim_detector.offline.report.page import check_output, counted
+
+    if len(arguments.measured) != len(arguments.predicted):
+        raise RimError("give as many --predicted columns as --measured ones")
+    if not arguments.residual and not arguments.measured:
+        raise RimError("name the residual with --residual, or with --measured and --predicted")
+    if arguments.report:
+        check_output(arguments.report, arguments.table)
+    roles = _read(arguments)
+    options = {name: getattr(arguments, name) for name in ("alpha", "min_shift", "seed")}
+    rims = _search(roles, options)
+
+    found = counted(len(rims), "RIM") if rims else "No RIM"
+    size = f"{counted(roles.rows, 'row')} and {counted(len(roles.features), 'feature')}"
+    lines = [f"{found} in {size}.", *(f"RIM {id}: {rim}" for id, rim in enumerate(rims, 1))]
+    content = {
+        "rows": roles.rows,
+        "features": roles.features,
+        "notes": roles.notes,
+        "rims": [_content(id, rim) for id, rim in enumerate(rims, 1)],
+    }
+    print_result(arguments, "\n".join(lines), content)
+    if arguments.report:
+        from rim_detector.offline.report.scan import write_scan_report
+
+        write_scan_report(arguments.report, arguments.table.name, roles, rims, options)
+        tell(f"Wrote {arguments.report}.")
+
+
+def _read(arguments: argparse.Namespace) -> Roles:
+    from rim_detector.offline.table import read_table
+    from rim_detector.offline.table_roles import assign_roles
+
+    path = arguments.table
+    if path.is_file() and path.stat().st_size > _BIG_FILE:
+        tell(f"Reading {path.stat().st_size / 2**20:.0f} MiB...")
+    ignored = [name for name in arguments.ignore if name != arguments.time]
+    table = read_table(path, ignored, arguments.encoding)
+    roles = assign_roles(
+        table,
+        arguments.residual,
+        list(zip(arguments.measured, arguments.predicted, strict=True)),
+        arguments.features,
+        arguments.time,
+        arguments.angles,
+        time_is_feature=ignored == arguments.ignore,
+    )
+    for note in roles.notes:
+        tell(f"Note: {note}")
+    return roles
+
+
+def _search(roles: Roles, options: dict[str, Any]) -> list[Rim]:
+    from tqdm import tqdm
+
+    from rim_detector.search import find_rims
+
+    # A long wait is shown even in a log; a short one only on a terminal.
+    disable = False if roles.context.size > _BIG_TABLE else None
+    shape = f"Searching {len(roles.context):,} rows: {{n}} searches in {{elapsed}}"
+    with tqdm(bar_format=shape, leave=False, disable=disable, mininterval=0.5) as progress:
+        return find_rims(
+            roles.context,
+            roles.residual,
+            feature_names=roles.features,
+            residual_names=roles.residuals,
+            times=roles.times,
+            angles=roles.angles,
+            progress=progress.update,
+            **options,
+        )
+
+
+def _content(id: int, rim: Rim) -> dict[str, Any]:
+    return {
+        "id": id,
+        "description": str(rim),
+        **rim.region.content(),
+        "frame_id": "",
+        "shift": dict(zip(rim.residual_names, rim.shift.tolist(), strict=True)),
+        "shift_sd": dict(zip(rim.residual_names, rim.shift_error.tolist(), strict=True)),
+        "anomaly": rim.anomaly,
+        "p_value": rim.p_value,
+        "support": rim.support,
+        "rivals": rim.rivals,
+    }
