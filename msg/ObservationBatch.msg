@@ -26,6 +26,7 @@ uint8[] valid        # n x k; 0 where a residual is no evidence, as while parked
 string[] units       # k
 string[] angles      # the features that wrap at +-pi
 float64[] drift      # k; standard deviation of each residual's wander over minutes
+float64[] gain_sd    # k; relative error of the nominal model
 string model_id      # changes when residuals start to come from another nominal model
 int64 frame_epoch    # changes when earlier positions stop being comparable
 string map_id        # names the map across restarts; empty in a drifting frame

@@ -80,7 +80,14 @@ class RecentProblems:
         return tuple(problem for noted, problem in list(self._latest.values()) if noted > since)
 
 
-class RimNode(Node):
+class Program(Node):
+    """A node that `run` can run."""
+
+    def finish(self) -> None:
+        """End threads and save, while ROS still works."""
+
+
+class RimNode(Program):
     """A node that has `settings`, and reports its `status` on /diagnostics once a second."""
 
     def __init__(self, name: str) -> None:
@@ -106,7 +113,9 @@ class RimNode(Node):
 
     def _report(self) -> None:
         status = self.status()
-        summary = "; ".join((f"{status.state.value}: {status.reason}", *status.problems))
+        named = status.reason.startswith(status.state.value)
+        headline = status.reason if named else f"{status.state.value}: {status.reason}"
+        summary = "; ".join((headline, *status.problems))
         if status.state is not self._logged_state:
             self._logged_state = status.state
             self.get_logger().info(summary)
@@ -122,9 +131,9 @@ class RimNode(Node):
         self._diagnostics.publish(DiagnosticArray(header=header(self), status=[entry]))
 
 
-def run(make_node: Callable[[], Node]) -> None:
+def run(make_node: Callable[[], Program]) -> None:
     """Spin a node until SIGINT or SIGTERM. A `RimError` becomes one message and exit status 1."""
-    # Signals only ask for a stop, so that no callback is cut short and `destroy_node` can save.
+    # Signals only ask for a stop, so that no callback is cut short and `finish` can save.
     stop: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: stop.append(received))
@@ -135,6 +144,7 @@ def run(make_node: Callable[[], Node]) -> None:
         executor.add_node(node)
         while not stop:
             executor.spin_once(timeout_sec=0.5)
+        node.finish()
         node.destroy_node()
     except RimError as error:
         sys.exit(f"rim_detector: {error}")

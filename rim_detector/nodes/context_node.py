@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +28,9 @@ class ContextNode(RimNode):
         given = self.settings.live.model
         model = NominalModel.load(Path(given).expanduser()) if given else None
         self._saved_model = model or self._saved.load(NominalModel.load)
-        self._observer = Observer(self.settings, self._saved_model, ThreadPoolExecutor(1))
+        # Positions in a drifting frame cannot be compared with those of an earlier run.
+        epoch = secrets.randbits(62)
+        self._observer = Observer(self.settings, self._saved_model, ThreadPoolExecutor(1), epoch)
         self._inbox = Inbox(self, self._observer.add)
         self._discovery = Discovery(self, self._inbox)
         self._publisher = ObservationPublisher(self, self.settings.detect.buffer_duration)

@@ -59,12 +59,12 @@ class DetectorNode(RimNode):
             *self._saved.problems,
             *self._masks.problems,
         )
-        details = {**source.details, **snapshot.status.details}
+        details = {**snapshot.status.details, **source.details}
+        details["rows waiting"] = str(self._worker.rows_waiting)
         return Status(decisive.state, decisive.reason, problems, details)
 
-    def destroy_node(self) -> None:
+    def finish(self) -> None:
         self._worker.stop()
-        super().destroy_node()
 
     def _rims(self) -> RimSet:
         return RimSet(self._worker.snapshot.findings, self.status().state)

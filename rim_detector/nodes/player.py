@@ -29,7 +29,9 @@ class Player:
             topic: node.create_publisher(kind, topic, LATCHED if topic in latched else 100)
             for topic, kind in types.items()
         }
-        self._clock = node.create_publisher(Clock, "/clock", 10) if speed else None
+        if speed:
+            self._publishers["/clock"] = node.create_publisher(Clock, "/clock", 100)
+        self._clock = self._publishers.get("/clock")
         self._speed = speed or 1.0
 
     def heard(self, topics: Iterable[str]) -> bool:

@@ -11,10 +11,8 @@ from importlib.util import find_spec
 from itertools import takewhile
 from typing import Any
 
-from rclpy.node import Node
-
 from rim_detector.errors import RimError
-from rim_detector.nodes.base import declare, given_parameters, run
+from rim_detector.nodes.base import Program, declare, given_parameters, run
 from rim_detector.nodes.interfaces import MessageClasses, message_class
 from rim_detector.nodes.player import Player
 from rim_detector.settings.declare import Declaration
@@ -31,7 +29,7 @@ PARAMETERS = {
 _AUDIENCE_TIMEOUT = 10.0  # s
 
 
-class SimRobot(Node):
+class SimRobot(Program):
     def __init__(self) -> None:
         super().__init__("sim_robot")
         values = self._declare()
@@ -52,10 +50,9 @@ class SimRobot(Node):
         self._thread = threading.Thread(target=self._play)
         self._thread.start()
 
-    def destroy_node(self) -> None:
+    def finish(self) -> None:
         self._stopping.set()
         self._thread.join()
-        super().destroy_node()
 
     def _declare(self) -> dict[str, Any]:
         given, values = given_parameters(self), {}

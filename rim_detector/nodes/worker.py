@@ -23,6 +23,7 @@ MAX_QUEUED_VALUES = 2**25  # 256 MiB
 
 _BURST = 60.0  # s of the CPU budget that may be saved up
 _BUSY_TIMEOUT = 3.0  # s
+_SAVE_RETRY = 2.0  # s
 
 
 class CpuBudget:
@@ -70,6 +71,11 @@ class Worker(threading.Thread):
         compiling = Status(State.WAITING, "compiling the search; observations are kept meanwhile")
         self.snapshot = Snapshot(detector.findings(), compiling, detector.revision)
 
+    @property
+    def rows_waiting(self) -> int:
+        with self._queue_changed:
+            return sum(map(len, self._queue))
+
     def submit(self, batch: Observations) -> None:
         """Queue a batch. Past the limit the oldest are dropped."""
         with self._queue_changed:
@@ -100,19 +106,20 @@ class Worker(threading.Thread):
 
     def run(self) -> None:
         warm_up()
-        self.change(lambda detector: None)
-        while (batch := self._next()) is not None:
+        while not self._stopping:
             with self._in_use:
-                self._add(batch)
+                if (batch := self._next()) is not None:
+                    self._add(batch)
                 if not self._queue or self._detector.revision != self.snapshot.revision:
                     self._checkpoint()
+            with self._queue_changed:
+                self._queue_changed.wait_for(lambda: self._queue or self._stopping, _SAVE_RETRY)
         if self._detector.revision:
             self._saved.save(self._detector.save)
 
     def _next(self) -> Observations | None:
         with self._queue_changed:
-            self._queue_changed.wait_for(lambda: self._queue or self._stopping)
-            if self._stopping:
+            if not self._queue:
                 return None
             self._queued_values -= _values(self._queue[0])
             return self._queue.popleft()

@@ -1,7 +1,8 @@
 """These tests need ROS 2 and the built package, and fail without them: run `make test`."""
 
 import pytest
-from nodes.graph import Graph
+
+from benchmarks.graph import Graph
 
 
 @pytest.fixture

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from rim_detector.nodes.source import ObservationPublisher
 from rim_detector.observations import Observations, Schema
 from rim_detector.region import Region
 from rim_detector.track.finding import Finding, Stage
 
 FIELD = Schema(("x", "y", "wind"), ("miss",), frame_id="map", map_id="field")
 BUMP = (3.0, 6.0)
+UNTHROTTLED = {"live.cpu_budget": 1}
 
 
 def shots(count, start=0.0, seed=0, shift=-0.5):
@@ -19,6 +21,13 @@ def shots(count, start=0.0, seed=0, shift=-0.5):
     covariance, valid = np.full((count, 1, 1), 0.01), np.ones((count, 1), bool)
     time = start + np.arange(count) * 0.05
     return Observations(FIELD, time, context, residual, np.zeros((count, 1)), covariance, valid)
+
+
+def play_golf(graph, rounds=8):
+    source = ObservationPublisher(graph.node)
+    for seed in range(rounds):
+        source.publish(shots(100, start=5 * seed, seed=seed))
+    return source
 
 
 def finding(features, center, shape, open_side=None, id=1, spots=(), stage=Stage.CONFIRMED):

@@ -5,26 +5,17 @@ import signal
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from nav_msgs.msg import OccupancyGrid
-from nodes.graph import Graph
-from nodes.made_up import BUMP, shots
+from nodes.made_up import BUMP, UNTHROTTLED, play_golf, shots
 from rim_detector.msg import MembershipStamped
 from rim_detector.srv import DismissRim, QueryRims
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from benchmarks.graph import Graph
 from rim_detector.nodes.base import LATCHED
 from rim_detector.nodes.client import RimClient
 from rim_detector.nodes.source import ObservationPublisher
 from rim_detector.observations import State, Status
-
-UNTHROTTLED = {"live.cpu_budget": 1}
-
-
-def play_golf(graph, rounds=8):
-    source = ObservationPublisher(graph.node)
-    for seed in range(rounds):
-        source.publish(shots(100, start=5 * seed, seed=seed))
-    return source
 
 
 def test_a_late_worker_catches_up_and_serves_planners(graph):

@@ -39,7 +39,7 @@ def test_observations_survive_the_wire():
     batch = shots(30, start=1.7e9)
     batch.context[3, 1], batch.valid[4], batch.predicted[5] = np.nan, False, 2.0
     schema = replace(batch.schema, units=("m",), angles=("wind",), drift=(0.1,), frame_epoch=2**62)
-    batch = replace(batch, schema=replace(schema, model_id="m"))
+    batch = replace(batch, schema=replace(schema, model_id="m", gain_sd=(0.02,)))
     assert_same(convert.batch_observations(sent(convert.batch_message(batch))), batch)
 
 

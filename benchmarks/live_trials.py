@@ -1,0 +1,129 @@
+"""What the live nodes must survive. The tests run short versions of these."""
+
+import random
+import signal
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.live_robot import (
+    PAPER_TOPICS,
+    USUAL_RATES,
+    calibrated,
+    play_bag,
+    play_run,
+    play_usual_traffic,
+    usual_scenario,
+)
+from benchmarks.scoring import f1
+from rim_detector.nodes.convert import rim_finding
+from rim_detector.offline.replay import replay
+from rim_detector.settings import Settings
+from rim_detector.sim.bag import write_bag
+from rim_detector.sim.office import Scenario, simulate
+from rim_detector.track.finding import Stage
+
+NODES = ("context_node", "detector_node")
+
+
+def start_nodes(graph, scenario, sim_time=True, **environment):
+    """Start both nodes, calibrated and unthrottled. Returns the model and their parameters."""
+    path = graph.folder / "model.yaml"
+    model = calibrated(path, scenario)
+    parameters = {"use_sim_time": sim_time, "live.model": str(path), "live.cpu_budget": 1}
+    for name in NODES:
+        graph.start(name, parameters, **environment)
+    return model, parameters
+
+
+def settle(graph):
+    """Wait until the worker has taken in all that there is."""
+    seen = None
+    while True:
+        graph.spin(1.5)
+        details = graph.details("detector_node")
+        if details == seen and details.get("rows waiting") == "0" and "searches" in details:
+            return
+        seen = details
+
+
+def agreement(graph, scenario, speed):
+    """The RIMs of a live run and of a replay of one bag: {features: F1 of their memberships}.
+
+    A RIM that only one of them has scores 0.
+    """
+    bag = graph.folder / "bag"
+    write_bag(bag, simulate(scenario), topics=(*PAPER_TOPICS, "tf"))
+    model, _ = start_nodes(graph, scenario)
+    player = play_bag(graph, bag, speed)
+    graph.until(lambda: not player.is_alive(), patience=10 * scenario.duration)
+    settle(graph)
+    live = [rim_finding(rim) for rim in graph.rims().rims]
+    replayed = replay(bag, Settings(), model)
+
+    def members(findings):
+        return {
+            one.region.features: np.concatenate(
+                [one.region.contains(b.context, b.schema.features) for b in replayed.batches()]
+            )
+            for one in findings
+            if one.stage is Stage.CONFIRMED
+        }
+
+    ours, theirs = members(live), members(replayed.findings)
+    both = ours.keys() & theirs.keys()
+    return {key: f1(theirs[key], ours[key]) if key in both else 0.0 for key in ours | theirs}
+
+
+class Kills(NamedTuple):
+    confirmed: set[int]
+    lost: set[int]  # missing from any RimArray of a detector that was watching
+
+
+def kills(graph, count, seed, speed=10):
+    """SIGKILL a node at a random moment and start it again, `count` times."""
+    rng = random.Random(seed)
+    scenario = Scenario(300 + count * 8 * speed, seed, ("corridor", "left_turn"))
+    _, parameters = start_nodes(graph, scenario)
+    play_run(graph, simulate(scenario), speed)
+    graph.until(lambda: graph.regions and graph.regions[-1].rims)
+    for name in rng.sample(NODES * count, count) if count > 2 else NODES:
+        graph.spin(rng.uniform(0, 2))
+        graph.end(name, signal.SIGKILL)
+        graph.start(name, parameters)
+        if rng.random() < 0.7:  # else the next kill may come while it starts
+            graph.diagnostic(name, "watching")
+    for name in NODES:
+        graph.diagnostic(name, "watching")
+    graph.rims("watching")
+
+    confirmed, lost = set(), set()
+    for message in graph.regions:
+        present = {rim.id for rim in message.rims}
+        if message.state == "watching":
+            lost |= confirmed - present
+        confirmed |= present
+    return Kills(confirmed, lost)
+
+
+class Load(NamedTuple):
+    sent: int  # odometry messages
+    rows: int  # that reached the worker
+    dropped: int  # messages, by the context node's own count
+    diagnostic: str
+    rims: int
+
+
+def load(graph, seconds, factor=10, **environment):
+    """A healthy robot at `factor` times the usual message rates. Raises if a node ends."""
+    start_nodes(graph, usual_scenario(seconds), sim_time=False, **environment)
+    player = play_usual_traffic(graph, seconds, factor)
+    graph.until(lambda: not player.is_alive(), patience=10 * seconds + 60)
+    settle(graph)
+    return Load(
+        sent=seconds * USUAL_RATES["odom"] * factor,
+        rows=int(graph.details("detector_node")["rows received"]),
+        dropped=int(graph.details("context_node")["dropped messages"]),
+        diagnostic=graph.diagnostic("context_node").message,
+        rims=len(graph.rims().rims),
+    )

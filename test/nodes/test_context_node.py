@@ -1,0 +1,110 @@
+"""The context node in its own process, beside robots that publish in different ways."""
+
+import pytest
+from ackermann_msgs.msg import AckermannDriveStamped
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Odometry
+from rclpy.qos import qos_profile_sensor_data
+from rim_detector.msg import ObservationBatch
+from std_msgs.msg import Float32
+from std_srvs.srv import Trigger
+
+from benchmarks.graph import Graph
+from benchmarks.live_robot import calibrated
+from rim_detector.nodes.base import LATCHED, every, header
+from rim_detector.nodes.convert import batch_observations
+from rim_detector.sim.office import Scenario
+
+
+def publish(graph, topic, make, qos=10):
+    """Publish at 20 Hz while the probe spins. Returns a function that withdraws the topic."""
+    publisher = graph.node.create_publisher(type(make()), topic, qos)
+    timer = every(graph.node, 0.05, lambda: publisher.publish(make()))
+    return lambda: (graph.node.destroy_timer(timer), graph.node.destroy_publisher(publisher))
+
+
+def odometry(graph):
+    message = Odometry(header=header(graph.node, "odom"))
+    message.twist.twist.linear.x = 0.2
+    return message
+
+
+def command(kind, speed):
+    message = kind()
+    if kind is AckermannDriveStamped:
+        message.drive.speed = speed
+    else:
+        getattr(message, "twist", message).linear.x = speed
+    return lambda: message
+
+
+def latest(batches, feature):
+    """The newest value of a feature, or None."""
+    rows = [batch for batch in batches if batch.time]
+    if not rows:
+        return None
+    batch = batch_observations(rows[-1])
+    return batch.context[-1, batch.schema.features.index(feature)]
+
+
+def test_topics_are_found_late_whatever_their_type_and_qos(graph):
+    batches = graph.listen(ObservationBatch, "rim/observations")
+    graph.start("context_node", {"observe.extras": ["load=payload:data"]}, "-r", "odom:=wheels")
+    graph.diagnostic("context_node", "waiting: no odometry")
+
+    with Graph(graph.folder) as other:
+        publish(other, "odom", lambda: odometry(other))
+        publish(other, "cmd_vel", command(Twist, 9.0))
+        graph.node.create_publisher(Float32, "payload", LATCHED).publish(Float32(data=12.0))
+        publish(graph, "odom", Odometry)
+        publish(graph, "wheels", lambda: odometry(graph), qos_profile_sensor_data)
+        graph.diagnostic("context_node", "waiting: no command")
+
+    publish(graph, "cmd_vel_nav", command(Twist, 0.125))
+    graph.until(lambda: latest(batches, "cmd_vx") == 0.125)
+    assert latest(batches, "load") == 12
+    assert graph.details("context_node")["odometry topic"] == f"{graph.namespace}/wheels"
+
+    withdraw = publish(graph, "cmd_vel", command(TwistStamped, 0.25), qos_profile_sensor_data)
+    graph.until(lambda: latest(batches, "cmd_vx") == 0.25)
+    withdraw()
+    publish(graph, "ackermann_cmd", command(AckermannDriveStamped, 0.5))
+    graph.until(lambda: latest(batches, "cmd_vx") == 0.5)
+    numbers = [batch.sequence for batch in batches if batch.time]
+    assert numbers == list(range(1, len(numbers) + 1))
+    assert batches[-1].state == "calibrating"
+
+
+def test_a_saved_model_returns_until_recalibration(graph):
+    folder = graph.folder / "rim_detector" / f"domain_{graph.node.context.get_domain_id()}"
+    calibrated(folder / graph.namespace[1:] / "model.yaml", Scenario())
+    saved = graph.state_file("model.yaml").read_bytes()
+
+    batches = graph.listen(ObservationBatch, "rim/observations")
+    publish(graph, "odom", lambda: odometry(graph))
+    publish(graph, "cmd_vel", command(Twist, 0.21))
+    graph.start("context_node")
+    graph.until(lambda: any(batch.model_id for batch in batches))
+    assert graph.call(Trigger, "rim/recalibrate").success
+    graph.until(lambda: batches[-1].state == "calibrating")
+    assert graph.state_file("model.yaml").read_bytes() == saved
+
+
+def test_sim_time_without_a_clock_is_named(graph):
+    graph.start("context_node", {"use_sim_time": True})
+    assert graph.diagnostic("context_node", "no /clock").message.startswith("waiting")
+
+
+@pytest.mark.parametrize(
+    ("executable", "parameters", "cause"),
+    [
+        ("context_node", {"observe.ray": 5}, "unknown setting observe.ray; did you mean"),
+        ("context_node", {"live.model": "absent.yaml"}, "cannot read absent.yaml"),
+        ("detector_node", {"live.cpu_budget": 7}, "live.cpu_budget must be from"),
+        ("sim_robot", {"faults": ["rust"]}, "unknown fault 'rust'"),
+    ],
+)
+def test_a_wrong_parameter_gives_one_clear_error(graph, executable, parameters, cause):
+    assert graph.start(executable, parameters).wait(120) == 1
+    assert cause in graph.log(executable).splitlines()[-1]
+    assert "Traceback" not in graph.log(executable)
