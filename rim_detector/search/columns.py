@@ -96,7 +96,7 @@ def _quantiles(ordered: Floats, bins: int) -> Floats:
 @kernel
 def _fill(context: Floats, edges: Floats, columns: Columns) -> None:
     values, codes, bins, source, origins, spreads, angular = columns
-    count = np.zeros(_CHUNK, np.float32)
+    offset, count = np.zeros(_CHUNK), np.zeros(_CHUNK, np.float32)
     for start in range(0, len(context), _CHUNK):
         rows = context[start : start + _CHUNK]
         row_codes = codes[start : start + _CHUNK]
@@ -104,14 +104,16 @@ def _fill(context: Floats, edges: Floats, columns: Columns) -> None:
             out = values[column][start : start + _CHUNK]
             feature, origin, scale = source[column], origins[column], 1 / spreads[column]
             for i in range(len(rows)):
-                offset = rows[i, feature] - origin
-                if angular[column]:
-                    offset -= 2 * np.pi * np.floor(offset / (2 * np.pi) + 0.5)
-                out[i] = min(max(offset * scale, -_FAR), _FAR) if abs(offset) < np.inf else np.nan
+                offset[i] = rows[i, np.uint64(feature)] - origin
+            for i in range(len(rows) if angular[column] else 0):
+                offset[i] -= 2 * np.pi * np.floor(offset[i] / (2 * np.pi) + 0.5)
+            for i in range(len(out)):
+                bounded = np.minimum(np.maximum(offset[i] * scale, -_FAR), _FAR)
+                out[i] = bounded if abs(offset[i]) < np.inf else np.nan
             for i in range(len(out)):
                 count[i] = np.float32(0 if out[i] == out[i] else bins)
             for edge in edges[column]:
                 for i in range(len(out)):
                     count[i] += np.float32(out[i] > edge)
             for i in range(len(rows)):
-                row_codes[i, column] = np.int32(count[i])
+                row_codes[i, np.uint64(column)] = np.int32(count[i])

@@ -37,13 +37,13 @@ def histogram(codes: Ints, scalar: Floats, inside: Bools, sums: Floats) -> None:
 
 
 @kernel
-def conditional_range(sums: Floats, out: Floats) -> None:
+def conditional_range(sums: Floats, step: int, out: Floats) -> None:
     """H3: for each feature, the merit of its best range among the rows of the histogram."""
     s1, s2 = sums[0], sums[1]
     for f in range(len(out)):
         out[f] = 0
-    for high in range(1, len(s1) - 1):  # the last bin holds the missing values
-        for low in range(high):
+    for high in range(step, len(s1) - 1, step):  # the last bin holds the missing values
+        for low in range(0, high, step):
             for f in range(len(out)):
                 value = merit(s1[high, f] - s1[low, f], s2[high, f] - s2[low, f])
                 out[f] = np.maximum(value, out[f])  # max() becomes a slow masked store
@@ -62,14 +62,14 @@ def best_range(sums: Floats, f: int) -> tuple[int, int]:
 
 
 @kernel
-def rate_edges(heuristic: int, sums: Floats, single: Floats, out: Floats) -> float:
+def rate_edges(heuristic: int, sums: Floats, step: int, single: Floats, out: Floats) -> float:
     """Write a heuristic for adding each feature to the histogram's region; return its own merit.
 
     `single[f]` is feature f's best range over all rows, and the merit of that.
     """
     own = merit(sums[0, -1, 0], sums[1, -1, 0])
     if heuristic == 3:
-        conditional_range(sums, out)
+        conditional_range(sums, step, out)
         return own
     for f in range(len(out)):
         if heuristic == 1:  # anomaly sum

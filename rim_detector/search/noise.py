@@ -12,13 +12,18 @@ from rim_detector.arrays import Floats
 Draw = Callable[[np.random.Generator], Floats]  # residuals in which no region is shifted
 
 CLIP = 3.5  # standard deviations; bounds any one row's influence on the search
-_SAMPLE = 20_000  # rows that are enough for a scale
+_SAMPLE = 2000  # rows that are enough for a median or a scale
+
+
+def median(values: Floats, share: float = 0.5) -> Floats:
+    """Each column's median, or another quantile, from a sample of the rows."""
+    ordered = np.sort(values[:: len(values) // _SAMPLE | 1], axis=0)
+    return ordered[round(share * (len(ordered) - 1))]
 
 
 def robust_scale(residuals: Floats) -> Floats:
     """Each column's standard deviation, were it normal, from its 90% point; never zero."""
-    sample = residuals[:: len(residuals) // _SAMPLE + 1]
-    scale = np.quantile(np.abs(sample - np.median(sample, axis=0)), 0.9, axis=0) / 1.645
+    scale = median(np.abs(residuals - median(residuals)), 0.9) / 1.645
     # Residuals that are nearly all equal have no such point.
     scale = np.where(scale > 0, scale, np.sqrt(np.mean(residuals**2, axis=0)))
     return np.where(scale > 0, scale, 1.0)
@@ -27,7 +32,7 @@ def robust_scale(residuals: Floats) -> Floats:
 def robust_covariance(residuals: Floats) -> Floats:
     """The covariance with outliers pulled in, kept invertible even if columns repeat."""
     scale = robust_scale(residuals)
-    bounded = np.clip((residuals - np.median(residuals, axis=0)) / scale, -CLIP, CLIP)
+    bounded = np.clip((residuals - median(residuals)) / scale, -CLIP, CLIP)
     scatter = np.atleast_2d(np.cov(bounded.T))
     floor = np.where(np.diag(scatter) > 0, 1e-3, 1.0)
     return (scatter + np.diag(floor)) * np.outer(scale, scale)
@@ -35,7 +40,7 @@ def robust_covariance(residuals: Floats) -> Floats:
 
 def clip(white: Floats, scale: Floats, limit: float = CLIP) -> Floats:
     """Residuals with outliers pulled in, without a bias that this alone would cause."""
-    centre = np.median(white[:: len(white) // _SAMPLE + 1], axis=0)
+    centre = median(white)
     bounded = np.clip(white, centre - limit * scale, centre + limit * scale)
     excess, mean = white - bounded, bounded.mean(axis=0)
     lopsided = excess.sum(axis=0) ** 2 > 2 * (excess**2).sum(axis=0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,7 +14,7 @@ from rim_detector.search.explanation import Explanation
 from rim_detector.search.inputs import make_table, numbers
 from rim_detector.search.rim import Rim
 from rim_detector.search.search import Search
-from rim_detector.search.significance import BATCH
+from rim_detector.search.significance import BATCH, Simulator
 from rim_detector.search.trial import Trial, evidence_of
 
 MAX_RIMS = 12
@@ -89,16 +89,11 @@ def find_rims(
     explanation = Explanation(table, search, trial_type.variance_of_mean)
     report = progress or (lambda: None)
     with ThreadPoolExecutor(min(threads or _cores(), BATCH)) as pool:
-
-        def map_(function: Callable[[int], float], items: Iterable[int]) -> Iterator[float]:
-            for result in pool.map(function, items):
-                report()
-                yield result
-
-        for number in range(2 * MAX_RIMS):
+        simulator = Simulator(pool, seed, report)
+        for _ in range(2 * MAX_RIMS):
             trial = trial_type(search, *explanation.unexplained(), stated=covariance is not None)
             report()
-            p = None if alpha is None else trial.p_value(alpha, [seed, number], map_)
+            p = None if alpha is None else trial.p_value(alpha, simulator)
             if alpha is not None and p is not None and p > alpha:
                 break
             explanation.add(trial.fit, p, trial.rivals)

@@ -46,10 +46,11 @@ class Search:
         seed: int = 0,
     ) -> None:
         self.context, self.names = np.require(context, float, "CW"), tuple(names)
-        self.evidence = evidence
+        self.evidence, self.angles = evidence, angles
         self._index = {name: column for column, name in enumerate(names)}
-        self._angular = np.array([name in angles for name in names], bool)
-        self.columns = make_columns(self.context, np.flatnonzero(self._angular).tolist())
+        self.columns = make_columns(
+            self.context, [f for f, name in enumerate(names) if name in angles]
+        )
         values = self.columns.values[: len(names)]
         self._varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
         self._noise = np.tile(np.random.default_rng(seed).standard_normal(NOISE), 2)
@@ -193,7 +194,7 @@ class Search:
 
     def _interval(self, name: str) -> Fit:
         feature = self._index[name]
-        values, angular = self.context[:, feature], self._angular[feature]
+        values, angular = self.context[:, feature], name in self.angles
         values = np.where(np.isfinite(values), values, np.nan)
         fits = []
         for column in np.flatnonzero(self.columns.source == feature):

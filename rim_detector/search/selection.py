@@ -35,17 +35,20 @@ def select(search: Search, tree: Tree, merit: Merit) -> tuple[Fit, list[Features
     rough: dict[Features, tuple[float, Bools]] = {}
 
     def polish(features: Features, seed: Bools) -> None:
-        hopeless = features in rough and rough[features][0] < 0.7 * max(scores.values()) - 10
-        if features not in fits and not hopeless:
-            fits[features] = search.improve(features, seed)
-            scores[features] = net(features, fits[features].inside)
+        if features in rough and rough[features][0] < 0.7 * max(scores.values()) - 10:
+            return
+        if len(features) > 1 or features not in fits:  # below that, the seed does not matter
+            fit = search.improve(features, seed)
+            if (score := net(features, fit.inside)) > scores.get(features, -np.inf):
+                fits[features], scores[features] = fit, score
 
     settled: set[Features] = set()
     while True:
         for features, node in search.leaders(tree).items():
             rough.setdefault(features, (net(features, tree.inside[node]), tree.inside[node]))
         for features in sorted(rough, key=lambda f: -rough[f][0])[:_FINALISTS]:
-            polish(features, rough[features][1])
+            if features not in fits:
+                polish(features, rough[features][1])
         best = max(scores, key=scores.__getitem__)
         if not best or best in settled:
             break
@@ -53,6 +56,8 @@ def select(search: Search, tree: Tree, merit: Merit) -> tuple[Fit, list[Features
         fewer = list(combinations(best, len(best) - 1))
         for features in fewer:
             polish(features, fits[best].inside)
+        if scores[best] < max(scores.values()):
+            continue
         starts = [fits[features] for features in [best, *fewer] if features and features in fits]
         tree = search.grow(Budget(search.budget.nodes // 4, 0), search.costs(choice), starts)
 

@@ -7,7 +7,7 @@ changes slowly with frequency. So each octave is given its own unknown variance.
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.fft import dct, idct
@@ -100,6 +100,8 @@ def _autoregression(x: Floats) -> Floats:
 class SeriesTrial(Trial):
     """For rows in time order. Regions are found alike, but weighed against the noise's spectrum."""
 
+    _can_thin = False
+
     def _row_scale(self) -> Floats:
         return Series(self._white).scale()
 
@@ -115,6 +117,7 @@ class SeriesTrial(Trial):
             scores.append(merit(tree.inside[node]) - size * search.penalty)
         return max(scores)
 
+    @cached_property
     def _draws(self) -> list[Draw]:
         return Series(self._white).draws()
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import cache
 
 import numpy as np
@@ -13,25 +15,41 @@ from rim_detector.arrays import Floats
 BATCH = 8  # replicates between decisions; fixed, so that threads do not change the result
 SMALLEST_P = 1e-12
 _FEWEST = 24  # before the tail is extrapolated
-_CLEAR = 25  # an extrapolated p-value ends the test when it is this many times below alpha
+CLEAR = 25  # an extrapolated p-value ends the test when it is this many times below alpha
 
 
-def p_value(observed: float, replicates: Callable[[range], Iterable[float]], alpha: float) -> float:
-    """The chance that noise alone scores `observed`. `replicates` gives the numbered null scores.
+class Simulator:
+    """Runs null searches on a pool of threads, each with a random stream of its own."""
 
-    Clear cases stop early. Close ones run on and are decided by rank, which assumes nothing.
-    """
-    most = int(np.clip(round(6 / alpha), 120, 1200))
-    scores: list[float] = []
-    while True:
-        scores += replicates(range(len(scores), len(scores) + BATCH))
-        count, above = len(scores), sum(score >= observed for score in scores)
-        p = (above + 1) / (count + 1)
-        if not above and count >= _FEWEST:
-            p = min(p, gumbel_tail(observed, np.array(scores)))
-        hopeless = above + 1 > alpha * (most + 1) or _binomial_tail(above, count, alpha) < 0.01
-        if count >= most or (above and hopeless) or p < alpha / _CLEAR:
-            return p
+    def __init__(self, pool: Executor, seed: int, progress: Callable[[], object]) -> None:
+        self._pool, self.seed, self._progress = pool, seed, progress
+        self._streams = np.random.SeedSequence(seed)
+        self.normal_scores: dict[int, list[float]] = defaultdict(list)  # by number of rows
+
+    def p_value(
+        self,
+        observed: float,
+        replicate: Callable[[np.random.Generator], float],
+        alpha: float,
+        scores: list[float],
+    ) -> float:
+        """The chance that `replicate` reaches `observed`. Adds to the `scores` it gave before.
+
+        Clear cases stop early. Close ones run on and are decided by rank, which assumes nothing.
+        """
+        most = int(np.clip(round(6 / alpha), 120, 1200))
+        while True:
+            count, above = len(scores), sum(score >= observed for score in scores)
+            p = (above + 1) / (count + 1)
+            if not above and count >= _FEWEST:
+                p = min(p, gumbel_tail(observed, np.array(scores)))
+            hopeless = above + 1 > alpha * (most + 1) or _binomial_tail(above, count, alpha) < 0.02
+            if count >= most or (above and hopeless) or p < alpha / CLEAR:
+                return p
+            streams = map(np.random.default_rng, self._streams.spawn(BATCH))
+            for score in self._pool.map(replicate, streams):
+                scores.append(score)
+                self._progress()
 
 
 def gumbel_tail(observed: float, scores: Floats) -> float:

@@ -15,6 +15,7 @@ from rim_detector.search.evidence import PRIOR_ROWS, fit_shift, project
 from rim_detector.search.faro import NOISE, faro
 from rim_detector.search.heuristics import (
     best_range,
+    conditional_range,
     histogram,
     rate_edges,
 )
@@ -22,6 +23,7 @@ from rim_detector.search.heuristics import (
 MAX_DIMENSIONS = 4
 LEAST_GAIN = 0.02  # share of the anomaly that a feature must add, beyond its penalty
 _SLABS = 7  # per screened feature: quarters of its rows, overlapping by half
+_SLAB_WEIGHTS = np.array([3, 2, 2, 2, 2, 2, 3], np.float32) / 4  # so that each row counts once
 _ROUNDS = 6
 _CHANCE = 4.0  # what the other slabs of a pair add to the best one's H3 in pure noise
 # By size, beyond the features' own penalties. Without it the search dives after lucky rows.
@@ -94,8 +96,7 @@ def grow(problem: Problem, directions: Floats, starts: Sequence[Start], budget: 
     tree.inside[:roots], tree.shift[:roots] = True, directions
     _add_parents(problem, tree, roots, False)
 
-    pivots = np.argsort(-tree.edges[:roots].max(axis=0), kind="stable")[:screened]
-    _screen_pairs(problem, tree, pivots)
+    _screen_pairs(problem, tree, screened)
     for node, (used, inside) in enumerate(starts, tree.count[0]):
         tree.size[node], tree.columns[node, : len(used)] = len(used), used
         tree.inside[node] = inside
@@ -109,32 +110,50 @@ def grow(problem: Problem, directions: Floats, starts: Sequence[Start], budget: 
     return tree
 
 
-def _screen_pairs(problem: Problem, tree: Tree, pivots: Ints) -> None:
+def _screen_pairs(problem: Problem, tree: Tree, count: int) -> None:
     """Add an edge for each pair of a pivot and another column, from H3 in slabs of the pivot.
 
     A region may show in no single feature, and a slanted one fills no box. Summed over slabs,
     H3 sees both.
     """
-    if not len(pivots):
+    if not count:
         return
     codes, bins = problem.columns.codes, problem.columns.bins
-    slabs = slice(tree.count[0], tree.count[0] + _SLABS * len(pivots))
+    usable = np.isfinite(problem.penalty)
+    penalty = np.where(usable, problem.penalty, 0).astype(np.float32)
+    alone = tree.edges[: tree.count[0]].max(axis=0) + penalty
+    pivots = np.flatnonzero(usable)
+    if count < len(pivots):
+        pivots = np.argsort(-alone - _scatter(problem, tree), kind="stable")[:count]
+
+    slabs = slice(tree.count[0], tree.count[0] + _SLABS * count)
     eighth = codes[:, pivots].T // np.uint8(bins // 8)
     offset = eighth[:, None] - np.arange(_SLABS, dtype=np.uint8)[:, None]  # wraps if negative
     tree.inside[slabs] = (offset < 2).reshape(-1, len(codes))
     tree.size[slabs], tree.columns[slabs, 0] = 1, np.repeat(pivots, _SLABS)
     tree.shift[slabs] = tree.shift[0]
-    _add_parents(problem, tree, _SLABS * len(pivots), False)
+    _add_parents(problem, tree, _SLABS * count, False)
 
-    edges = tree.edges[slabs].reshape(len(pivots), _SLABS, -1)
-    best = edges.max(axis=1, keepdims=True)
-    paid = problem.penalty[pivots, None, None] + problem.penalty
-    h3 = np.where(best > -np.inf, edges + np.where(paid < np.inf, paid, 0), 0)
-    others = (h3.sum(axis=1, keepdims=True) + (h3[:, :1] + h3[:, -1:]) / 2) / 2 - h3.max(
-        axis=1, keepdims=True
-    )
-    edges[:] = np.where(edges == best, best + np.maximum(others - _CHANCE, 0), -np.inf)
+    edges, paid = tree.edges[slabs].reshape(count, _SLABS, -1), penalty[pivots, None] + penalty
+    best = edges.max(axis=1)
+    total = np.einsum("psf,s->pf", edges, _SLAB_WEIGHTS) + _SLAB_WEIGHTS.sum() * paid
+    pair = np.maximum(total - _CHANCE, best + paid)
+    pair[pair < np.maximum(alone[pivots, None], alone) * (1 + LEAST_GAIN)] = -np.inf
+    edges[:] = np.where(edges == best[:, None], (pair - paid)[:, None], -np.inf)
     tree.best_edge[slabs] = tree.edges[slabs].argmax(axis=1)
+
+
+def _scatter(problem: Problem, tree: Tree) -> Floats:
+    """Each column's H3 of the squared residuals, in which shifts that cancel still show."""
+    n, d = problem.columns.codes.shape
+    scalar, out = np.empty((2, n), np.float32), np.empty(d, np.float32)
+    project(problem.stats, problem.first, tree.shift[0], scalar)
+    square = scalar[0] ** 2 / (scalar[1] + 1e-6)
+    scalar[0], scalar[1] = (square - square.mean()) / (square.std() + 1e-6), 1
+    sums = np.empty((2, problem.columns.bins + 2, d), np.float32)
+    histogram(problem.columns.codes, scalar, tree.inside[0], sums)
+    conditional_range(sums, 1, out)
+    return out
 
 
 @kernel
@@ -153,7 +172,8 @@ def _add_parents(problem: Problem, tree: Tree, count: int, picky: bool) -> None:
             project(problem.stats, problem.first, shift[node], scalar)
         histogram(problem.columns.codes, scalar, tree.inside[node], sums)
         heuristic = problem.heuristic if size else 3
-        own = rate_edges(heuristic, sums, tree.single, edges)
+        step = 2 if size and not picky else 1  # slabs are many, and hold few rows
+        own = rate_edges(heuristic, sums, step, tree.single, edges)
         for f in range(d if heuristic != problem.heuristic else 0):
             if edges[f] >= tree.single[f, 2]:
                 tree.single[f, 0], tree.single[f, 1] = best_range(sums, f)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,12 +13,11 @@ from rim_detector.search import noise
 from rim_detector.search.evidence import Evidence
 from rim_detector.search.search import Search
 from rim_detector.search.selection import select
-from rim_detector.search.significance import p_value
+from rim_detector.search.significance import CLEAR, Simulator
 from rim_detector.search.tree import Tree
 
-Map = Callable[[Callable[[int], float], Iterable[int]], Iterable[float]]
-
 _SOFTNESS = 2.0  # nats
+_THIN_ROWS = 20_000
 
 
 def evidence_of(design: Floats, white: Floats) -> Evidence:
@@ -31,6 +31,8 @@ def _s1(design: Floats, white: Floats) -> Floats:
 class Trial:
     """For independent rows. Rows whose `design` is zero are left out of the search."""
 
+    _can_thin = True
+
     def __init__(self, search: Search, design: Floats, white: Floats, stated: bool) -> None:
         """`stated` says that the user vouches for the unit variance of `white`."""
         scale = noise.robust_scale(white)
@@ -38,27 +40,51 @@ class Trial:
         self._white = noise.clip(white, np.maximum(scale, 1) if stated else scale)
         self._scale = self._row_scale()
         self._search = search.with_evidence(evidence_of(design, self._white / self._scale))
+        self._scores: dict[int, list[float]] = defaultdict(list)  # of each kind of noise
         self._tree = self._grow(self._search)
         merit = self._merit(self._search.evidence, self._white)
         self.fit, self.rivals = select(self._search, self._tree, merit)
 
-    def p_value(self, alpha: float, seed: list[int], map_: Map) -> float:
+    def p_value(self, alpha: float, simulator: Simulator) -> float:
+        """The chance that noise alone scores as high as these residuals."""
+        observed = self._score(self._search, self._tree, self._white)
+        if self._can_thin and len(self._white) > 3 * _THIN_ROWS:
+            # What noise scores hardly grows with the rows, so fewer of them settle clear cases.
+            thin = self._thinned(np.random.default_rng(simulator.seed))
+            if (p := thin._tail(observed, alpha, simulator)) > alpha:
+                return p
+            if (p := thin._tail(observed / 2, alpha, simulator)) < alpha / CLEAR:
+                return p
+        return self._tail(observed, alpha, simulator)
+
+    def _tail(self, observed: float, alpha: float, simulator: Simulator) -> float:
         """The largest p-value under the kinds of noise that the residuals could be."""
-        observed, p = self._score(self._search, self._tree, self._white), 0.0
-        for kind, draw in enumerate(self._draws()):
-            replicate = partial(self._replicate, draw, [*seed, kind])
-            p = max(p, p_value(observed, partial(map_, replicate), alpha))
+        p = 0.0
+        for kind, draw in enumerate(self._draws):
+            # Normal scores serve later trials too, since those search no more rows than this one.
+            shared = len(self._draws) == 1 and bool((self._scale == 1).all())
+            scores = simulator.normal_scores[len(self._white)] if shared else self._scores[kind]
+            p = max(p, simulator.p_value(observed, partial(self._replicate, draw), alpha, scores))
             if p > alpha:
                 break
         return p
+
+    def _thinned(self, rng: np.random.Generator) -> Trial:
+        rows, search = rng.choice(len(self._raw), _THIN_ROWS, replace=False), self._search
+        design, white = self._design[rows], self._raw[rows]
+        fewer = Search(
+            search.context[rows], search.names, evidence_of(design, white), search.angles
+        )
+        fewer.budget = search.budget
+        return Trial(fewer, design, white, self._stated)
 
     @staticmethod
     def variance_of_mean(rest: Floats, inside: Bools) -> float:
         """The variance of the mean of the noise `rest` in these rows, times their number."""
         return float(noise.robust_scale(rest).max() ** 2)
 
-    def _replicate(self, draw: noise.Draw, seed: list[int], number: int) -> float:
-        white = draw(np.random.default_rng([*seed, number]))
+    def _replicate(self, draw: noise.Draw, rng: np.random.Generator) -> float:
+        white = draw(rng)
         evidence = self._search.evidence.with_s1(_s1(self._design, white / self._scale))
         search = self._search.with_evidence(evidence)
         return self._score(search, self._grow(search), white)
@@ -85,6 +111,7 @@ class Trial:
         scores = np.append(tree.score, search.evidence.anomaly(np.ones(len(white), bool)))
         return float(_SOFTNESS * np.logaddexp.reduce(scores[scores > -np.inf] / _SOFTNESS))
 
+    @cached_property
     def _draws(self) -> list[noise.Draw]:
         rest = self._raw - self._fitted(self._search.evidence, self.fit.inside)
         if self._stated and noise.looks_standard_normal(rest):
