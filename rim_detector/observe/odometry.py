@@ -80,7 +80,7 @@ class Odometry:
         time = self._pacer.time(stamp, now)
         self._stamp = stamp
         self._count_missed(stamped if stamped > 0 else time - last.time)
-        self._disturbed |= self._pacer.late or abs(stamped) >= GAP
+        self._disturbed |= self._pacer.late or abs(stamped - (time - last.time)) > GAP
         if time <= last.time + 1e-4 or time < self._earliest:
             self._dropped[f"odometry bunched or over {MAX_RATE:.0f} Hz"] += 1
             return
