@@ -29,40 +29,31 @@ def faro(
     features: Ints,
     scalar: Floats,
     inside: Bools,
-    rounds: int,
+    effort: tuple[int, int],
     noise: Floats,
     ellipsoid: Floats,
 ) -> None:
     """Replace the seed `inside` by the rows of the best ellipsoid found near it.
 
-    Also writes the `ellipsoid` |Wx + w| < 1, as the rows of [w W].
+    Also writes that `ellipsoid`, |Wx + w| < 1, as the rows of [w W]. `effort` is the number of
+    rounds, and of cells into which many more rows than that are pooled.
     """
-    m, n = len(features), len(inside)
-    frame = _whitening(values, features, scalar, inside)
-    size = m * (m + 3) // 2
+    m, (rounds, cells) = len(features), effort
+    frame, z = _whitening(values, features, scalar, inside), np.zeros((m, len(inside)), np.float32)
+    _transform(values, features, frame, z)
+    points, sums = _pool(z, scalar, cells) if len(inside) > 4 * cells else (z, scalar)
+    size, n = m * (m + 3) // 2, points.shape[1]
     terms = np.zeros(((size + _GROUP - 1) // _GROUP * _GROUP, n), np.float32)
     for j in range(m):
-        z, offset = terms[j], np.float32(frame[j, 0])
+        for k in range(j + 1):
+            product = terms[_entry(m, j, k)]
+            for i in range(n):
+                product[i] = points[j, i] * points[k, i]
         for i in range(n):
-            z[i] = offset
-        for k in range(j + 1):
-            x, factor = values[features[k]], np.float32(frame[j, k + 1])
-            for i in range(n):
-                z[i] += factor * x[i]
-        for k in range(j + 1):
-            product, other = terms[_entry(m, j, k)], terms[k]
-            for i in range(n):
-                product[i] = z[i] * other[i]
+            terms[j, i] = points[j, i]
 
-    best = _cross_entropy(terms, m, scalar, rounds, noise)
-    weights, v = np.zeros((1, len(terms)), np.float32), np.zeros(m)
-    _expand(best, np.int64(0), m, weights, v)
-    level = np.zeros(n, np.float32)
-    for t in range(size):
-        for i in range(n):
-            level[i] += weights[0, t] * terms[t, i]
-    for i in range(n):
-        inside[i] = level[i] < 1
+    best, v = _cross_entropy(terms, m, sums, rounds, noise), np.zeros(m)
+    _expand(best, np.int64(0), m, np.zeros((1, size), np.float32), v)
     radius = 1.0
     for j in range(m):
         radius += v[j] * v[j]
@@ -72,6 +63,53 @@ def faro(
             for k in range(j + 1):
                 total += best[0, _entry(m, j, k)] * frame[k, column]
             ellipsoid[j, column] = total / np.sqrt(radius)
+    _transform(values, features, ellipsoid, z)
+    for j in range(m):
+        for i in range(len(inside)):
+            z[0, i] = z[j, i] * z[j, i] + (z[0, i] if j else np.float32(0))
+    for i in range(len(inside)):
+        inside[i] = z[0, i] < 1
+
+
+@kernel
+def _transform(values: Floats, features: Ints, frame: Floats, z: Floats) -> None:
+    """Write z = Wx + w, for a frame [w W] with W lower triangular."""
+    for j in range(len(features)):
+        out, offset = z[j], np.float32(frame[j, 0])
+        for i in range(len(out)):
+            out[i] = offset
+        for k in range(j + 1):
+            x, factor = values[features[k]], np.float32(frame[j, k + 1])
+            for i in range(len(out)):
+                out[i] += factor * x[i]
+
+
+@kernel
+def _pool(z: Floats, scalar: Floats, cells: int) -> tuple[Floats, Floats]:
+    """The mean place and summed evidence of each cell of a grid that is finest near the seed."""
+    m, n = z.shape
+    side = int(cells ** (1 / m))
+    cells, half = int(float(side) ** m + 0.5), np.float32(0.4999 * side)
+    index = np.zeros(n, np.float32)
+    for j in range(m):
+        for i in range(n):
+            along = z[j, i] / np.sqrt(np.float32(1) + z[j, i] * z[j, i])
+            index[i] = index[i] * np.float32(side) + np.floor(half * (along + np.float32(1.0001)))
+    totals = np.zeros((cells, m + 3))
+    for i in range(n):
+        if 0 <= index[i] < cells:  # not if a value is missing
+            cell = np.uint64(index[i])
+            for j in range(m):
+                totals[cell, j + 3] += z[j, i]
+            totals[cell, 0] += scalar[0, i]
+            totals[cell, 1] += scalar[1, i]
+            totals[cell, 2] += 1
+    points, sums = np.zeros((m, cells), np.float32), np.zeros((2, cells), np.float32)
+    for cell in range(cells):
+        sums[0, cell], sums[1, cell] = totals[cell, 0], totals[cell, 1]
+        for j in range(m):
+            points[j, cell] = totals[cell, j + 3] / max(totals[cell, 2], 1.0)
+    return points, sums
 
 
 @kernel

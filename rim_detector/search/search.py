@@ -21,6 +21,7 @@ _OPEN_MARGIN = 2.0  # nats that a range's second end must earn
 _POLISHED = 3  # feature sets whose region is worked on again at the end
 _POLISH_ROUNDS = 16
 _ATTEMPTS = 4
+_CELLS = 16_384
 _NEWEST = 8  # rows in the seed around the newest observation
 
 
@@ -125,14 +126,14 @@ class Search:
             return self.measure(Region.everywhere())
         if len(features) == 1:
             return self._interval(features[0])
-        columns = self._around(features, seed)
+        columns = self.around(features, seed)
         evidence, inside, m = self.evidence, seed.copy(), len(features)
         scalar, ellipsoids = np.empty((2, len(seed)), np.float32), np.zeros((_ATTEMPTS, m, m + 1))
         anomalies: list[float] = []
         for attempt, ellipsoid in enumerate(ellipsoids):  # each starts where the last one ended
             project(evidence.stats, evidence.first, evidence.shift(inside) / evidence.unit, scalar)
             noise = self._noise[attempt * 997 :]
-            faro(self.columns.values, columns, scalar, inside, rounds, noise, ellipsoid)
+            faro(self.columns.values, columns, scalar, inside, (rounds, _CELLS), noise, ellipsoid)
             anomalies.append(evidence.anomaly(inside))
             if attempt and anomalies[-1] < 1.01 * anomalies[-2]:
                 break
@@ -149,7 +150,7 @@ class Search:
         problem = Problem(
             columns, stats, first, cost[columns.source], self._noise, heuristic, visits
         )
-        seeds = [(self._around(fit.region.features, fit.inside), fit.inside) for fit in starts]
+        seeds = [(self.around(fit.region.features, fit.inside), fit.inside) for fit in starts]
         return grow(problem, evidence.directions, seeds, budget)
 
     def leaders(self, tree: Tree) -> dict[tuple[str, ...], int]:
@@ -160,7 +161,8 @@ class Search:
             best.setdefault(tuple(self.names[f] for f in sorted(source)), node)
         return best
 
-    def _around(self, features: Sequence[str], rows: Bools) -> Ints:
+    def around(self, features: Sequence[str], rows: Bools) -> Ints:
+        """The columns to search these features in, near these rows."""
         return self.columns.around(self._sources(features), rows)
 
     def _only(self, features: Sequence[str]) -> Search:

@@ -55,6 +55,9 @@ def select(search: Search, tree: Tree, merit: Merit) -> tuple[Fit, list[Features
         settled.add(best)
         fewer = list(combinations(best, len(best) - 1))
         for features in fewer:
+            if len(features) == 1 and features not in rough:  # a cheap look before a sort
+                shadow = _shadow(search, features[0], fits[best].inside)
+                rough[features] = net(features, shadow), shadow
             polish(features, fits[best].inside)
         if scores[best] < max(scores.values()):
             continue
@@ -68,3 +71,9 @@ def select(search: Search, tree: Tree, merit: Merit) -> tuple[Fit, list[Features
 
     rough.update({features: (scores[features], fit.inside) for features, fit in fits.items()})
     return fits[best], [features for features in rough if rivals(features, *rough[features])]
+
+
+def _shadow(search: Search, feature: str, rows: Bools) -> Bools:
+    """All rows in the range that these rows span in one feature."""
+    values = search.columns.values[search.around([feature], rows)[0]]
+    return (values >= values[rows].min(initial=np.inf)) & (values <= values[rows].max(initial=-np.inf))

@@ -200,6 +200,7 @@ def _expand(problem: Problem, tree: Tree, nodes: int) -> bool:
     n = problem.stats.shape[1]
     scalar, codes = np.zeros((2, n), np.float32), np.zeros((n, 1), np.uint8)
     sums = np.zeros((2, columns.bins + 2, 1), np.float32)
+    cells = min(max(n // 16, 1024), 8192)
     for _ in range(nodes):
         node = tree.count[0]
         parent = _take_edge(problem, tree, node)
@@ -220,7 +221,7 @@ def _expand(problem: Problem, tree: Tree, nodes: int) -> bool:
         fit_shift(problem.stats, problem.first, inside, tree.shift[node])
         project(problem.stats, problem.first, tree.shift[node], scalar)
         noise, rounds = problem.noise[node * 61 % NOISE :], _ROUNDS + 2 * (len(features) - 2)
-        faro(columns.values, features, scalar, inside, rounds, noise, tree.ellipsoid[node])
+        faro(columns.values, features, scalar, inside, (rounds, cells), noise, tree.ellipsoid[node])
         anomaly = fit_shift(problem.stats, problem.first, inside, tree.shift[node])
         rows = 0.0
         for i in range(n):
