@@ -11,13 +11,13 @@ class DetectSettings:
         0.005, "Budget for RIMs confirmed on a healthy robot.", "1/h", (1e-9, 60)
     )
     min_shift: float = setting(
-        0.03, "Smallest shift that matters, as a share of the predicted value.", range=(0, 1)
+        0.025, "Smallest shift that matters, as a share of the predicted value.", range=(0, 1)
     )
     min_shift_linear: float = setting(
-        0.005, "Floor under the smallest shift, for speeds.", "m/s", (0, 10)
+        0.003, "Floor under the smallest shift, for speeds.", "m/s", (0, 10)
     )
     min_shift_angular: float = setting(
-        0.015, "Floor under the smallest shift, for yaw rates.", "rad/s", (0, 10)
+        0.02, "Floor under the smallest shift, for yaw rates.", "rad/s", (0, 10)
     )
     min_shift_other: float = setting(
         0.0, "Floor under the smallest shift, for residuals in any other unit.", range=(0, 1e12)

@@ -14,12 +14,15 @@ from rim_detector.track.significance import log_choices
 
 _WORTH_A_LOOK = 5.0  # anomaly of the newest blocks
 _MIN_ANOMALY = 8.0
+_BOUNDS_COST = 5.0  # nats per feature
 
 
 class Unexplained:
     """The part of each residual that lies beyond the tolerance and the known shifts."""
 
-    def __init__(self, scene: Scene, weight: Floats, known: Floats) -> None:
+    def __init__(self, scene: Scene, known: Floats) -> None:
+        # Over longer stretches, a fault that comes and goes would pass for noise and hide itself.
+        weight = scene.weight(known, windows=(1,))
         residual, reach = scene.blocks.residual, CLIP * standard_error(weight)
         beyond = residual - np.clip(residual, *band(known, scene.tolerance))
         self._scene, self._weight = scene, weight
@@ -42,10 +45,10 @@ class Unexplained:
         search = Search(
             scene.blocks.context, scene.names, self._evidence(axes), scene.schema.angles, seed
         )
-        d = len(scene.names)
-        best = search.fs_rim(penalty=np.full(d, log_choices(1, d)))[0]
-        needed = log_choices(len(best.region.features), d) + math.log(len(axes))
-        return Extent.of(best.region) if best.anomaly > max(needed, _MIN_ANOMALY) else None
+        best = search.fs_rim(penalty=math.log(len(scene.names) + 1) + _BOUNDS_COST)[0]
+        extent = Extent.of(best.region)
+        needed = log_choices(extent, len(scene.names)) + math.log(len(axes))
+        return extent if best.anomaly > max(needed, _MIN_ANOMALY) else None
 
     def _evidence(self, axes: np.ndarray) -> Evidence:
         """Two terms for each residual: more would slow the search and add nothing."""

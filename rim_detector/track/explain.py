@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rim_detector.arrays import Bools
+from rim_detector.arrays import Bools, Floats
 from rim_detector.region import Region
 from rim_detector.search import Evidence, Search
 from rim_detector.track.extent import Extent
@@ -16,6 +16,8 @@ from rim_detector.track.finding import PLACE
 from rim_detector.track.scene import Scene
 from rim_detector.track.signature import Signature, anomaly
 from rim_detector.track.tidy import enclosing_ellipse, place, plainer_shapes, widened
+
+Rivals = tuple[tuple[str, ...], ...]
 
 # What naming a cause costs: a share of the anomaly, for misfit, plus nats, for chance.
 _COSTS = {
@@ -25,12 +27,14 @@ _COSTS = {
     "x": (0.01, 2.0),
     "y": (0.01, 2.0),
     "battery_voltage": (0.03, 4.0),
-    "time": (0.03, 5.0),  # each end of a window
     "yaw": (0.07, 8.0),
 }
-_OTHER_COST = (0.12, 11.0)
+_FEATURE_COST = (0.03, 11.0)  # any other
+_STAND_IN_COST = (0.12, 0.0)  # on a robot, rays and the like can single out almost any place
 _SECOND_CAUSE_COST = (0.05, 4.0)
+_WINDOW_COSTS = ((0.0, 0.0), (0.12, 7.0), (0.14, 11.0))  # by its ends; time fits any one event
 _SEARCHED_SETS = 4
+_TIDY_SHARE = 0.97
 _RIVAL_SHARE = 0.9
 _MAX_RIVALS = 3
 
@@ -40,18 +44,16 @@ class Explanation:
     extent: Extent
     rows: Bools
     anomaly: float
-
-    @property
-    def score(self) -> float:
-        return _net(self.anomaly, self.extent.region.features, self.extent.window_ends)
+    score: float  # the anomaly less the cost of its causes
 
 
 def explain(
-    scene: Scene, signature: Signature, known: Sequence[Extent], seed: int
-) -> tuple[Explanation, tuple[tuple[str, ...], ...]]:
+    scene: Scene, signature: Signature, known: Sequence[Extent], seed: int, whole: bool
+) -> tuple[Explanation, Rivals]:
     """The best account of the fault seen in the `known` extents, and its rival feature sets.
 
-    The first extent's region stays unless another is clearly better.
+    The first extent's region stays unless another is clearly better. Unless the scene holds the
+    `whole` of its evidence, it is not tightened either: the robot may only have stayed away.
     """
     seen = np.any([extent.rows(scene) for extent in known], axis=0)
     support = np.where(seen, np.maximum(signature.support, 0), 0)
@@ -70,11 +72,13 @@ def explain(
     best = incumbent
     if options and options[0].score > incumbent.score + 0.5 + 0.002 * incumbent.anomaly:
         best = options[0]
-    if best is not incumbent or len(best.extent.region.features) == 1:
+    if whole or best is not incumbent:
         best = _tidied(scene, signature, best)
 
     chosen = set(best.extent.published.features)
-    close = (one for one in options if one.anomaly >= _RIVAL_SHARE * best.anomaly)
+    close = [one for one in options if one.anomaly >= _RIVAL_SHARE * best.anomaly]
+    if best.extent.is_episode or not best.extent.window_ends:  # then time may be doing the work
+        close = [one for one in close if one.extent.is_episode or not one.extent.window_ends]
     sets = dict.fromkeys(one.extent.published.features for one in close)
     rivals = [features for features in sets if features and not (chosen and chosen <= {*features})]
     return best, tuple(rivals[:_MAX_RIVALS]) if chosen else ()
@@ -98,23 +102,32 @@ def with_window(scene: Scene, signature: Signature, region: Region) -> Explanati
     gain = s1 - s2 / 2
     peak = int(np.argmax(gain - np.minimum.accumulate(gain)))  # end of the likeliest stretch
     spans = [(0, n), (best_start(n), n), (0, best_stop(0)), (best_start(peak), peak)]
-    start, stop = max(
-        spans, key=lambda span: _net(value(span), region.features, (span[0] > 0) + (span[1] < n))
-    )
+    scores = [_score(scene, value((a, b)), region.features, (a > 0) + (b < n)) for a, b in spans]
+    start, stop = spans[int(np.argmax(scores))]
 
     time = scene.blocks.time
     since = time[visits[start] - 1 : visits[start] + 1].mean() if 0 < start < n else -math.inf
     until = time[visits[stop - 1] : visits[stop - 1] + 2].mean() if 0 < stop < n else math.inf
     rows = np.zeros(len(time), bool)
     rows[visits[start:stop]] = True
-    return Explanation(Extent(region, float(since), float(until)), rows, value((start, stop)))
+    extent = Extent(region, float(since), float(until))
+    return Explanation(extent, rows, value((start, stop)), max(scores))
 
 
-def _net(value: float, features: tuple[str, ...], window_ends: int) -> float:
-    costs = [_COSTS.get(name, _OTHER_COST) for name in features] + [_COSTS["time"]] * window_ends
-    causes = len(features) - (features[:2] == PLACE) + (window_ends > 0)
-    costs += [_SECOND_CAUSE_COST] * (causes - 1)
-    return value * (1 - sum(share for share, _ in costs)) - sum(nats for _, nats in costs)
+def _cost(scene: Scene, features: tuple[str, ...], window_ends: int = 0) -> Floats:
+    causes = len(features) - (features[:2] == PLACE)
+    # Beside another cause, a draining battery is only a clock.
+    clock = "battery_voltage" in features and causes > 1
+    costs = [_WINDOW_COSTS[max(window_ends, clock)], *[_SECOND_CAUSE_COST] * (causes - 1)]
+    for name in features:
+        costs.append(_COSTS.get(name, _FEATURE_COST))
+        if scene.motion and name not in _COSTS:
+            costs.append(_STAND_IN_COST)
+    return np.sum(costs, axis=0)
+
+
+def _score(scene: Scene, value: float, features: tuple[str, ...], window_ends: int) -> float:
+    return float(value - _cost(scene, features, window_ends) @ (value, 1.0))
 
 
 def _fits(
@@ -144,24 +157,23 @@ def _fits(
         yield search.fit(PLACE, starts).region
 
     scale = signature.anomaly(faulty)
-    costs = np.array([_COSTS.get(name, _OTHER_COST) for name in names])
+    costs = np.array([_cost(scene, (name,)) for name in names])
     for fit in search.fs_rim(penalty=costs @ (scale, 1.0))[:_SEARCHED_SETS]:
         features = fit.region.features
         rest = tuple(name for name in features if name not in PLACE)
         if not has_place or rest == features or features[:2] == PLACE:
             yield fit.region
         elif rest:  # x without y is a strip across the whole map, which is no place
-            yield search.fit(PLACE + rest, [fit.region]).region
+            yield search.fit(PLACE + rest[:2], [fit.region]).region
 
 
 def _tidied(scene: Scene, signature: Signature, best: Explanation) -> Explanation:
     """The first plainer shape that fits about as well."""
     region = best.extent.region
-    points = region.project(scene.blocks.context[best.rows], scene.names)
+    points = region.project(scene.blocks.context[best.rows & (signature.support > 0)], scene.names)
     for shape in plainer_shapes(region, points):
         extent = replace(best.extent, region=shape)
         rows = extent.rows(scene)
-        loss = 0.01 if region.features == PLACE else 0.03
-        if (value := signature.anomaly(rows)) >= (1 - loss) * best.anomaly - 2:
-            return Explanation(extent, rows, value)
+        if (value := signature.anomaly(rows)) >= _TIDY_SHARE * best.anomaly - 2:
+            return replace(best, extent=extent, rows=rows, anomaly=value)
     return best

@@ -10,7 +10,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.track.discover import Unexplained
-from rim_detector.track.explain import explain, with_window
+from rim_detector.track.explain import Explanation, Rivals, explain, with_window
 from rim_detector.track.extent import Extent
 from rim_detector.track.finding import Stage
 from rim_detector.track.memory import KEPT_PER_RIM
@@ -70,7 +70,7 @@ class Look:
     def discover(self, first_new: int, thorough: bool, at_most: int) -> bool:
         """Seek new regions, if the newest blocks call for it. Returns whether it searched."""
         for attempt in range(at_most):
-            unexplained = Unexplained(self._scene, self._weight, self._shift_of(self._tracks))
+            unexplained = Unexplained(self._scene, self._shift_of(self._tracks))
             if not (thorough or attempt or unexplained.stands_out(slice(first_new, None))):
                 return False
             if (extent := unexplained.search(self._seed)) is None:
@@ -104,7 +104,7 @@ class Look:
         if track.stage is Stage.CANDIDATE and z < _MIN_CANDIDATE_Z:
             self._tracks.remove(track)
             return
-        choices = log_choices(len(extent.region.features), len(scene.names), extent.window_ends)
+        choices = log_choices(extent, len(scene.names))
         log_p = log_p_value(scene, z, choices)
         signature = self._signature(track)
         if not track.finding.id:
@@ -134,7 +134,7 @@ class Look:
         track.finding = replace(track.finding, stage=Stage.RETIRED, retired_at=self._now)
 
     def _refit(self, track: Track) -> None:
-        best, rivals = explain(self._scene, self._signature(track), [track.extent], self._seed)
+        best, rivals = self._explain(self._signature(track), [track])
         self._adopt(track, best.extent, rivals)
         self._merge(track)
 
@@ -146,9 +146,9 @@ class Look:
             pair = sorted((track, other), key=_seniority)
             rows = self._rows[track] | self._rows[other]
             others = self._shift_of(one for one in self._tracks if one not in pair)
-            beta = fit_shift(self._scene, self._scene.blocks.residual - others, self._soft, rows)
-            signature = Signature.of(self._scene, beta, rows, self._soft, others)
-            best, rivals = explain(self._scene, signature, [one.extent for one in pair], self._seed)
+            beta = fit_shift(self._scene, rows, self._weight, others)
+            signature = Signature.of(self._scene, beta, rows, self._weight, others)
+            best, rivals = self._explain(signature, pair)
             support = np.maximum(signature.support, 0)
             covered = all(
                 support[self._rows[one] & best.rows].sum() > support[self._rows[one]].sum() / 2
@@ -163,13 +163,14 @@ class Look:
                 return True
         return False
 
-    def _adopt(
-        self, track: Track, extent: Extent, rivals: tuple[tuple[str, ...], ...] | None = None
-    ) -> None:
+    def _explain(self, signature: Signature, tracks: list[Track]) -> tuple[Explanation, Rivals]:
+        whole = self._rows[tracks[0]].sum() >= tracks[0].fitted
+        return explain(self._scene, signature, [one.extent for one in tracks], self._seed, whole)
+
+    def _adopt(self, track: Track, extent: Extent, rivals: Rivals | None = None) -> None:
         """Give a track a new extent and the shift that goes with it; `rivals` after a refit."""
         rows = extent.rows(self._scene)
-        residual = self._scene.blocks.residual - self._others(track)
-        beta = fit_shift(self._scene, residual, self._soft, rows)
+        beta = fit_shift(self._scene, rows, self._weight, self._others(track))
         if not beta.any() and track in self._rows:
             return  # nothing shows: keep the old shift, so that its absence can be tested
         track.extent, self._rows[track] = extent, rows
@@ -181,7 +182,7 @@ class Look:
     def _alike(self, track: Track, other: Track) -> bool:
         """Whether the other's shift would account for most of this one's, and the reverse."""
         rows = self._rows[track]
-        terms, weight = self._scene.terms[rows], self._soft[rows]
+        terms, weight = self._scene.terms[rows], self._weight[rows]
         own, theirs = (shift_at(terms, one.beta(self._residuals)) for one in (track, other))
         return bool((weight * (own - theirs) ** 2).sum() < (weight * own * theirs).sum())
 
@@ -205,7 +206,7 @@ class Look:
 
     def _signature(self, track: Track) -> Signature:
         beta, rows = track.beta(self._residuals), self._rows[track]
-        return Signature.of(self._scene, beta, rows, self._soft, self._others(track))
+        return Signature.of(self._scene, beta, rows, self._weight, self._others(track))
 
     def _others(self, track: Track) -> Floats:
         return self._shift_of(one for one in self._tracks if one is not track)
@@ -219,7 +220,6 @@ class Look:
 
     def _weigh(self) -> None:
         self._weight = self._scene.weight(self._shift_of(self._tracks))
-        self._soft = self._scene.shape_weight(self._weight)
 
 
 def _seniority(track: Track) -> tuple[bool, float]:

@@ -17,7 +17,6 @@ CLIP = 2.5  # standard deviations that one block can count for
 
 _DRIFT_SDS = 5.0
 _GAIN_SDS = 3.0
-_WINDOWS = (2, 8, 24)  # blocks
 _MIN_WINDOWS = 10
 _QUANTILE, _NORMAL_QUANTILE = 0.6, 0.8416  # of |z|
 
@@ -62,30 +61,35 @@ class Scene:
         lasting = np.hypot(_DRIFT_SDS * drift, _GAIN_SDS * gain_sd * size)
         return np.hypot(np.maximum(settings.min_shift * size, floor), lasting)
 
-    def weight(self, explained: Floats) -> Floats:
-        """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared."""
+    def weight(self, explained: Floats, windows: tuple[int, ...] = (8, 24)) -> Floats:
+        """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared.
+
+        Noise is measured over stretches of each length in `windows`, in blocks.
+        """
         declared = self.blocks.weight
         standard = (self.blocks.residual - explained) * np.sqrt(declared)
         measured = (declared > 0).T
         return declared / np.array(
-            [_long_run_variance(u[m]) for u, m in zip(standard.T, measured, strict=True)]
+            [_long_run_variance(u[m], windows) for u, m in zip(standard.T, measured, strict=True)]
         )
 
-    def shape_weight(self, weight: Floats) -> Floats:
-        """Weights for fitting shifts and shapes, where errors that do not matter count as noise."""
-        return weight / (1 + weight * (self.tolerance / 3) ** 2)
+    def shape_weight(self, weight: Floats, others: Floats) -> Floats:
+        """Weights for fitting one RIM's shift and shape.
+
+        Errors that do not matter count as noise, and so does doubt about other RIMs' shifts.
+        """
+        return weight / (1 + weight * ((self.tolerance / 3) ** 2 + (others / 2) ** 2))
 
 
-def _long_run_variance(standard: Floats) -> float:
+def _long_run_variance(standard: Floats, windows: tuple[int, ...]) -> float:
     """At least 1. Differences of adjacent windows keep it blind to the shifts being sought."""
     total, variance = np.concatenate([[0.0], np.cumsum(standard)]), 1.0
-    for size in _WINDOWS:
-        if len(standard) < _MIN_WINDOWS * size:
-            break
+    for size in {min(size, len(standard) // _MIN_WINDOWS) for size in windows} - {0}:
         steps = np.abs(total[2 * size :] - 2 * total[size:-size] + total[: -2 * size])
         rank = int(_QUANTILE * len(steps))
         spread = np.partition(steps, rank)[rank] / _NORMAL_QUANTILE
-        variance = max(variance, spread**2 / (2 * size))
+        allowance = 1 + 2 * (size / len(standard)) ** 0.5  # for this estimate's own error
+        variance = max(variance, spread**2 / (2 * size) / allowance)
     return variance
 
 

@@ -14,9 +14,10 @@ _MOTION_PREFERENCE = np.array([1.0, 0.95, 0.9])
 _OTHER_PREFERENCE = np.array([0.9, 0.9, 1.0])
 
 
-def fit_shift(scene: Scene, residual: Floats, weight: Floats, rows: Bools) -> Floats:
+def fit_shift(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> Floats:
     """(k, 3) coefficients of `scene.terms`, by least squares with Huber's weights."""
-    terms, residual, weight = scene.terms[rows], residual[rows], weight[rows]
+    terms, residual = scene.terms[rows], (scene.blocks.residual - others)[rows]
+    weight = scene.shape_weight(weight, others)[rows]
     preference = _MOTION_PREFERENCE if scene.motion else _OTHER_PREFERENCE
     robust = weight
     for _ in range(3):

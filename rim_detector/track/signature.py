@@ -21,13 +21,14 @@ class Signature:
     @staticmethod
     def of(scene: Scene, beta: Floats, rows: Bools, weight: Floats, others: Floats) -> Signature:
         """The signature of the shift `beta`, met in `rows`, once `others` are taken out."""
-        residual = scene.blocks.residual - others
         # A small error of the model everywhere would otherwise pull regions wide open.
-        background = shift_at(scene.terms, fit_shift(scene, residual, weight, ~rows))
+        background = shift_at(scene.terms, fit_shift(scene, ~rows, weight, others))
         background = np.clip(background, -scene.tolerance, scene.tolerance)
         shift = shift_at(scene.terms, beta)
         shift = np.where(beta.any(axis=1), shift - background, 0.0)
-        residual = np.clip(residual - background, *band(shift, CLIP * standard_error(weight)))
+        weight = scene.shape_weight(weight, others)
+        residual = scene.blocks.residual - others - background
+        residual = np.clip(residual, *band(shift, CLIP * standard_error(weight)))
         return Signature((weight * shift * residual).sum(axis=1), (weight * shift**2).sum(axis=1))
 
     @property

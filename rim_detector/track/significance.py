@@ -7,17 +7,22 @@ import math
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats
+from rim_detector.track.extent import Extent
+from rim_detector.track.finding import PLACE
 from rim_detector.track.scene import CLIP, Scene, band, standard_error
 
 _NATS_PER_PARAMETER = 2.5
+_USUAL = ((), PLACE, ("cmd_vx",), ("cmd_vy",), ("cmd_wz",), ("battery_voltage",))
 _LAGS = 4  # blocks
 
 
-def log_choices(n_features: int, n_available: int, window_ends: int = 0) -> float:
-    """Log of the effective number of regions of this kind that a search could have picked."""
-    parameters = n_features * (n_features + 3) // 2 + window_ends
-    subsets = math.comb(max(n_available, n_features), n_features)
-    return _NATS_PER_PARAMETER * parameters + math.log(subsets)
+def log_choices(extent: Extent, n_features: int) -> float:
+    """Log of the effective number of extents of this kind that a search could have picked."""
+    region, m = extent.region, len(extent.region.features)
+    parameters = m * (m + 3) // 2 - np.count_nonzero(region.open_side) + extent.window_ends
+    # Half of the budget goes to the usual causes, and the rest is split by number of features.
+    sets = len(_USUAL) if region.features in _USUAL else 2**m * math.comb(max(n_features, m), m)
+    return _NATS_PER_PARAMETER * int(parameters) + math.log(2 * sets)
 
 
 def excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> float:

@@ -1,0 +1,190 @@
+"""Are confirmed RIMs real, and do they name the right cause?
+
+Sections: healthy, budget, faults, mixed, robots, real, soak. All run when none is named.
+"""
+
+import argparse
+import os
+import tempfile
+import tracemalloc
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import recordings
+from benchmarks.scoring import BATCH, Trial, model_for
+from rim_detector.offline.replay import replay
+from rim_detector.settings import Settings
+from rim_detector.settings.detect import DetectSettings
+from rim_detector.sim.observed import observations
+from rim_detector.sim.office import Scenario, simulate
+from rim_detector.sim.scenario import BASES, Fault
+from rim_detector.track.detector import Detector
+from rim_detector.track.finding import Stage
+
+HOUR = 3600.0
+NOISES = ("independent", "correlated", "alternating", "heavy_tailed", "drifting", "realistic")
+CAUSES = {"corridor": ("x", "y"), "left_turn": ("cmd_wz",), "low_battery": ("battery_voltage",)}
+
+
+def table(*header):
+    print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
+
+
+def row(*cells):
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def share(flags):
+    return f"{sum(flags)} of {len(flags)}"
+
+
+def false_alarms(noise, hours, seed, settings=None):
+    runs = enumerate(hours, seed + 100 * NOISES.index(noise))
+    return sum(
+        len(Trial(settings=settings, noise=noise, duration=h * HOUR, seed=s).rims) for s, h in runs
+    )
+
+
+def healthy(options):
+    hours = [0.25] if options.quick else [8, 2, 2, 1, 1, 1, 1, 1]
+    table("noise", "hours", "confirmed RIMs")
+    for noise in NOISES:
+        row(noise, sum(hours), false_alarms(noise, hours, options.seed))
+
+
+def budget(options):
+    """The smallest shift gives a wide margin, so the budget is also tried without it."""
+    hours = [0.25] if options.quick else [1, 1]
+    loose = DetectSettings(false_alarms_per_hour=1.0)
+    bare = replace(loose, min_shift=0.0, min_shift_linear=0.0, min_shift_angular=0.0)
+    table("noise", "hours", "RIMs at 1 per hour", "the same with no smallest shift")
+    for noise in NOISES:
+        counts = (false_alarms(noise, hours, options.seed + 50, one) for one in (loose, bare))
+        row(noise, sum(hours), *counts)
+
+
+def in_time(trial, fault):
+    """Whether it was confirmed by the end of the second pass, if there was one."""
+    rim, spans = trial.match(fault).finding, trial.run.spans(fault)
+    return bool(rim) and (len(spans) < 2 or rim.confirmed_at <= spans[1][1])
+
+
+def summary(trials, fault):
+    matches = [trial.match(fault) for trial in trials]
+    return (
+        f"{np.mean([match.f1 for match in matches]):.3f}",
+        share([match.features == CAUSES[fault] for match in matches]),
+        share([len(trial.rims) == len(trial.run.truth) for trial in trials]),
+    )
+
+
+def faults(options):
+    table("fault", "features", "mean F1", "exact features", "one RIM", "by the second pass")
+    for fault in ("corridor", "left_turn"):
+        for features in (7, 15, 30, 100):
+            trials = [Trial(features, seed=seed, faults=(fault,)) for seed in options.seeds]
+            timely = share([in_time(t, fault) for t in trials]) if fault == "corridor" else "–"
+            row(fault, features, *summary(trials, fault), timely)
+
+
+def mixed(options):
+    table("case", "mean F1", "exact features", "one RIM per fault", "also")
+    trials = [Trial(seed=seed, faults=("corridor", "left_turn")) for seed in options.seeds]
+    for fault in ("corridor", "left_turn"):
+        row(f"both at once: {fault}", *summary(trials, fault), "")
+    trials = [Trial(seed=seed, faults=("low_battery",)) for seed in options.seeds]
+    row("low battery", *summary(trials, "low_battery"), "")
+    for fault in ("corridor", "left_turn"):
+        trials = [
+            Trial(seed=s, faults=(Fault(fault, start=300),), duration=600) for s in options.seeds
+        ]
+        early = share([any(rim.confirmed_at < 300 for rim in trial.rims) for trial in trials])
+        row(f"{fault} from 300 s of 600", *summary(trials, fault), f"too early in {early}")
+        trials = [
+            Trial(seed=s, faults=(Fault(fault, end=300),), duration=600) for s in options.seeds
+        ]
+        ends = [
+            [rim.stage is Stage.RETIRED and rim.retired_at > 300 for rim in t.rims] for t in trials
+        ]
+        retired = share([bool(flags) and all(flags) for flags in ends])
+        row(f"{fault} until 300 s of 600", *summary(trials, fault), f"retired in {retired}")
+
+
+def robots(options):
+    table("fault", "robot", "mean F1", "exact features", "one RIM")
+    variants = [{"noise": noise} for noise in NOISES[:-1]] + [{"base": base} for base in BASES[1:]]
+    for fault in ("corridor", "left_turn"):
+        for variant in variants:
+            trials = [Trial(seed=seed, faults=(fault,), **variant) for seed in options.seeds[:10]]
+            row(fault, *variant.values(), *summary(trials, fault))
+
+
+def real(options):
+    if options.data is None:
+        print("\nNo real recordings: set RIM_DETECTOR_DATA.")
+        return
+    with tempfile.TemporaryDirectory() as name:
+        folder, laps = Path(name), [options.data / "tb3-loop-a", options.data / "tb3-loop-b"]
+        runs = [folder / "normal_plan", folder / "normal_plan_1"]
+        for run in runs:
+            recordings.table_to_bag(options.data / "kairos-motion" / f"{run.name}.csv", run)
+        models = {bag: recordings.calibrated(bag) for bag in laps + runs}
+        table("recording", "calibrated on", "state", "RIMs")
+        for bag, other in (laps, laps[::-1], runs, runs[::-1]):
+            result = replay(bag, Settings(), models[other])
+            row(bag.name, other.name, result.status.state.value, len(result.findings))
+
+        table("slowdown", "found", "mean F1 when found", "lowest", "other RIMs")
+        for slowdown in (0.1, 0.05, 0.03):
+            scores, extra = [], 0
+            for bag, other in (laps, laps[::-1]):
+                for along in (0.15, 0.3, 0.45, 0.6, 0.75):
+                    path = folder / f"{bag.name}-{slowdown}-{along}"
+                    score = recordings.inject(bag, path, slowdown, along)
+                    found = replay(path, Settings(), models[other]).spans.values()
+                    scores.append(max(map(score, found), default=0.0))
+                    extra += max(len(found) - 1, 0)
+            hits = [score for score in scores if score > 0]
+            figures = (f"{np.mean(hits):.3f}", f"{min(hits):.3f}") if hits else ("–", "–")
+            row(f"{slowdown:.0%}", share([score > 0 for score in scores]), *figures, extra)
+
+
+def soak(options):
+    """One detector, a day of driving, two standing faults."""
+    detector, hours = Detector(), 2 if options.quick else 24
+    table("hour", "detector's memory, MB", "confirmed RIMs so far")
+    first = Scenario(duration=HOUR, seed=options.seed, faults=("corridor", "left_turn"))
+    model = model_for(first)
+    for hour in range(hours):
+        if hour == 1:  # imports and compiled kernels are not the detector's
+            tracemalloc.start()
+        rows = observations(simulate(replace(first, seed=first.seed + hour)), model)
+        rows.time[:] += hour * HOUR
+        rows.context[:, rows.schema.features.index("time")] = rows.time
+        for start in range(0, len(rows), BATCH):
+            detector.add(rows[start : start + BATCH])
+        del rows
+        if hour + 1 in (2, 4, 8, 16, 24):
+            row(
+                hour + 1, f"{tracemalloc.get_traced_memory()[0] / 1e6:.1f}", len(detector.history())
+            )
+    tracemalloc.stop()
+
+
+def main():
+    sections = {f.__name__: f for f in (healthy, budget, faults, mixed, robots, real, soak)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", default=list(sections))
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--seed", type=int, default=70_000, help="the first one")
+    parser.add_argument("--data", type=Path, default=os.environ.get("RIM_DETECTOR_DATA"))
+    options = parser.parse_args()
+    options.seeds = range(options.seed, options.seed + (3 if options.quick else 20))
+    for name in options.sections:
+        sections[name](options)
+
+
+if __name__ == "__main__":
+    main()
