@@ -16,7 +16,7 @@ from rim_detector.offline.report.page import Child, tag
 INK, MUTED, GRID, BLUE, ORANGE = "#1c2330", "#566072", "#e8ebef", "#3572b0", "#d9622b"
 GREY = "#98a1b0"
 SMALL, WIDE = (380, 250), (820, 130)  # px
-_MAX_LABEL = 44  # characters
+_MAX_LABEL, _MAX_TICK_TEXT = 40, 34  # characters that fit across a phone
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,13 @@ class Axis:
         return (np.asarray(values, float) - self.low) / (self.high - self.low)
 
     def ticks(self, most: int) -> list[tuple[float, str]]:
-        """Round values, and their labels. Long labels are fewer."""
+        """Round values, and their labels."""
         rough = (self.high - self.low) / most
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(size * power for size in (1, 2, 5, 10) if size * power >= rough)
         values = np.arange(math.ceil(self.low / step), math.floor(self.high / step) + 1) * step
         digits = max(5, math.ceil(math.log10(max(-self.low, self.high) / power)) + 1)
-        ticks = [(value, f"{value + 0.0:.{digits}g}".replace("-", "−")) for value in values]
-        return ticks[:: 1 + max((len(text) for _, text in ticks), default=0) // 8]
+        return [(value, f"{value + 0.0:.{digits}g}".replace("-", "−")) for value in values]
 
 
 class Chart:
@@ -113,11 +112,13 @@ class Chart:
     def svg(self, title: str) -> Element:
         """The plot's area. Its axes lie outside it, 55 px to the left, 30 above and 45 below."""
         grid, texts = [], []
-        for value, text in self.x.ticks(6):
+        ticks = self.x.ticks(8)
+        room = len(ticks) * max((len(text) + 1 for _, text in ticks), default=0)
+        for value, text in ticks[:: 1 + room // _MAX_TICK_TEXT]:
             at = f"{self.x.share(value):.2%}"
             grid.append(tag("line", x1=at, x2=at, y2="100%"))
             texts.append(tag("text", text, x=at, y="100%", dy=17))
-        for value, text in self.y.ticks(6 if self.height > 150 else 4):
+        for value, text in self.y.ticks(7 if self.height > 150 else 5):
             at = f"{1 - self.y.share(value):.2%}"
             grid.append(tag("line", y1=at, y2=at, x2="100%"))
             long = len(text) > 7  # it would not fit beside the plot

@@ -123,7 +123,7 @@ def inside_against_outside(sample: Sample, inside: Bools, outside: Bools, axis: 
     """Two histograms of the residual, each of its own rows' shares."""
     x, values = _residual_axis(sample, inside, axis), sample.residual[:, axis]
     seen = np.isfinite(values)
-    bins = int(np.clip(3 * np.sqrt((inside & seen).sum()), 12, 48))
+    bins = int(np.clip(3 * np.sqrt((inside & seen).sum() or seen.sum() / 4), 12, 48))
     edges = np.linspace(x.low, x.high, bins + 1)
     groups = {"outside": (values[outside & seen], GREY), "inside": (values[inside & seen], ORANGE)}
     shares = {

@@ -1,0 +1,50 @@
+"""Made-up replays, for pages whose content is known."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+from planning.findings import finding, region
+
+from rim_detector.observations import Observations, Schema, State, Status
+from rim_detector.offline.spans import spans
+from rim_detector.settings import Settings
+
+HOSTILE = '</style></svg><script>alert(1)</script><img src="x">&amp;' + "long" * 20
+SCHEMA = Schema(
+    ("x", "y", "yaw", "cmd_wz", HOSTILE), ("vx", "wz"), ("m/s", "rad/s"), frame_id="map"
+)
+CORRIDOR = finding(region(center=(4, 0), shape=[[1, 0.5], [0.5, 1]]), confirmed_at=31.0)
+LEFT_TURNS = finding(region(["cmd_wz"], [1], [1], [1]), id=2, description="when turning left")
+
+
+def laps(minutes, schema=SCHEMA, start=0):
+    """A lap of a circle each minute, 0.05 m/s slow in CORRIDOR."""
+    for minute in range(start, start + minutes):
+        rng = np.random.default_rng(minute)
+        time = 60 * minute + np.arange(1200) / 20
+        angle = 2 * np.pi * time / 60 - np.pi
+        context = np.column_stack(
+            [4 * np.cos(angle), 4 * np.sin(angle), angle % 6.28 - 3.14, np.sin(5 * angle), time % 7]
+        )
+        residual = rng.normal(0, 0.01, (1200, 2))
+        residual[CORRIDOR.region.contains(context, schema.features), 0] -= 0.05
+        covariance = np.tile(1e-4 * np.eye(2), (1200, 1, 1))
+        yield Observations(schema, time, context, residual, 0 * residual, covariance, residual < 9)
+
+
+def made_up(findings=(), state=State.WATCHING, batches=None, name="run.mcap", **fields):
+    batches = list(laps(3)) if batches is None else batches
+    defaults = {
+        "bag": Path(name),
+        "duration": 60.0 * len(batches),
+        "status": Status(state, "odometry only echoes the command"),
+        "model": SimpleNamespace(describe=lambda: ["Yaw rate reaches 0.88 of the command."]),
+        "self_calibrated": False,
+        "topics": {"odometry": "/odom"},
+        "findings": list(findings),
+        "spans": spans(batches, findings),
+        "settings": Settings(),
+        "batches": lambda: iter(batches),
+    }
+    return SimpleNamespace(**{**defaults, **fields})
