@@ -36,7 +36,7 @@ class Cause(IntEnum):
 
 class Rows(NamedTuple):
     log: MotionLog
-    command: Floats  # (n, 3) the last one received, or zeros
+    command: Floats  # (n, 3) the last one received; zeros once the robot has stopped without one
     moving: Bools  # by the odometry or by a fresh command
     cause: Ints
     seconds: Floats  # that each row stands for
@@ -91,31 +91,40 @@ class Aligner:
 
         commanded, held = ~np.isnan(held[:, 0]), np.where(np.isnan(held), 0.0, held)
         rolling, overdue = np.array([sample.rolling for sample in samples]), time > expiry
+        held[overdue & ~rolling] = 0.0
         cause = self._causes(samples, time, rolling & overdue)
         usable = commanded & (cause == Cause.NONE)
         log = MotionLog(command_time, command, time, twist, usable, channels)
         steps, self._last_time = np.diff(time, prepend=self._last_time), time[-1]
-        active = rolling | (moving(held) & ~overdue)
+        active = rolling | moving(held)
         return Rows(log, held, active, cause, np.where(steps > GAP, 0.0, steps), places)
 
     def problems(self, now: float) -> list[str]:
-        """What a person should know about the inputs."""
-        odometry, place = self.odometry, self.localisation
-        longest, turned = odometry.longest_dropout, odometry.twist_in_odom_frame
-        found = {
-            f"odometry dropouts: {odometry.dropouts}, of up to {longest:.1f} s": odometry.dropouts,
-            "odometry gives its twist in the odom frame; it is turned into the body frame": turned,
-            f"odometry resets: {place.resets}": place.resets,
-            f"localisation jumps: {place.jumps}": place.jumps,
-            "localisation is out of date, so the robot's place is unknown": place.lost,
-            f"jumps back in time: {self.timeline.jumps}": self.timeline.jumps,
-        }
-        return self.traffic.problems(now) + [text for text, applies in found.items() if applies]
+        """What is wrong with the inputs now."""
+        found = self.traffic.problems(now)
+        if self.odometry.twist_in_odom_frame:
+            found.append("odometry gives its twist in the odom frame; it is turned to the body's")
+        if self.localisation.lost:
+            found.append("localisation is out of date, so the robot's place is unknown")
+        return found
+
+    def incidents(self) -> list[str]:
+        """What has gone wrong so far."""
+        counts = [f"{name}: {count}" for name, count in self._counts().items() if count]
+        if self.odometry.dropouts:
+            counts[0] += f", of up to {self.odometry.longest_dropout:.1f} s"
+        return self.traffic.incidents() + counts
 
     def details(self) -> dict[str, str]:
-        return self.traffic.details() | {
-            "missed odometry samples": str(self.odometry.missed),
-            "frame": self.localisation.frame.id,
+        facts = {"missed odometry samples": self.odometry.missed, "frame": self.localisation.frame.id}
+        return self.traffic.details() | {k: str(v) for k, v in (self._counts() | facts).items()}
+
+    def _counts(self) -> dict[str, int]:
+        return {
+            "odometry dropouts": self.odometry.dropouts,
+            "odometry resets": self.localisation.resets,
+            "localisation jumps": self.localisation.jumps,
+            "jumps back in time": self.timeline.jumps,
         }
 
     def _causes(self, samples: list[Sample], time: Floats, uncommanded: Bools) -> Ints:

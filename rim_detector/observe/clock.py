@@ -13,6 +13,7 @@ MAX_DELAY = 0.25  # s that a message's time may be moved back
 LOOKAHEAD = 0.15  # s after a row that other topics are read
 HOLD = MAX_DELAY + LOOKAHEAD  # s after which nothing can arrive that changes a row
 GAP = 1.0  # s without a message that is a dropout
+_MEMORY = 5.0  # s over which the speed of the stamps is judged
 
 
 def stamp_of(message: Any) -> float:
@@ -55,15 +56,16 @@ class Pacer:
     def time(self, stamp: float, received: float) -> float:
         elapsed, stamped = received - self._received, stamp - self._stamp
         self._received, self._stamp = received, stamp
-        if 0 < stamped < GAP and elapsed < GAP:
-            self._elapsed = 0.99 * self._elapsed + elapsed
-            self._stamped = 0.99 * self._stamped + stamped
+        if 0 < stamped < GAP and elapsed < math.inf:
+            fade = math.exp(-elapsed / _MEMORY)
+            self._elapsed = fade * self._elapsed + elapsed
+            self._stamped = fade * self._stamped + stamped
             expected = stamped * self._elapsed / self._stamped
             # The factor drains the delay, so that errors never add up.
             self._delay = max(0.0, self._delay + 0.9 * elapsed - expected)
         else:
             self._delay = 0.0
         self.late = self._delay > MAX_DELAY
-        if self.late:
+        if self.late or elapsed > GAP:
             self._delay = 0.0
         return received - self._delay

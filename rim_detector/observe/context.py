@@ -11,9 +11,12 @@ from typing import Any
 import numpy as np
 
 from rim_detector.arrays import Floats
+from rim_detector.model.motion import AXES, UNITS
+from rim_detector.model.nominal import NominalModel
+from rim_detector.observations import Schema
 from rim_detector.observe import depth
 from rim_detector.observe.fields import Field, parse_extras
-from rim_detector.observe.localisation import Places
+from rim_detector.observe.localisation import Frame, Places
 from rim_detector.observe.path import PathSource
 from rim_detector.observe.scan import read_scan
 from rim_detector.observe.series import Series
@@ -70,6 +73,22 @@ def context_sources(settings: Settings) -> dict[str, Source | PathSource]:
 def feature_names(settings: Settings) -> tuple[str, ...]:
     sources = context_sources(settings).values()
     return BASIC + tuple(name for source in sources for name in source.names)
+
+
+def schema_of(features: tuple[str, ...], model: NominalModel | None, frame: Frame) -> Schema:
+    """Without a model, the residuals are the odometry's three axes."""
+    return Schema(
+        features,
+        residuals=model.residuals if model else AXES,
+        units=model.units if model else UNITS,
+        angles=tuple(name for name in ANGLES if name in features),
+        drift=model.drift if model else (),
+        gain_sd=model.gain_sd if model else (),
+        model_id=model.id if model else "",
+        frame_id=frame.id,
+        frame_epoch=frame.epoch,
+        map_id=frame.map_id,
+    )
 
 
 def assemble(

@@ -26,6 +26,7 @@ JUMP = 0.5  # m or rad in one step, beyond what the speed explains
 _WINDOW = 1.0  # s over which a correction counts as motion
 _STALE = 2.0  # m without a fix, after which localisation says nothing about speed
 _LOST = 5.0  # m without a fix, after which the place is unknown
+_BRISK = 1.0  # m/s
 _FIXED_FRAMES = ("map", "world", "earth", "utm")
 _BASE_FRAMES = ("base_link", "base_footprint")
 
@@ -239,10 +240,12 @@ def _is_jump(step: Pose, last: Sample, sample: Sample) -> bool:
     if not _size(step) > JUMP:
         return False
     elapsed = sample.time - last.time
-    if sample.disturbed:
-        # Anything may have happened meanwhile, but a reset goes back to the origin.
-        return abs(sample.pose.position) < JUMP < abs(step.position)
     speed = max(math.hypot(*one.twist[:2]) for one in (last, sample))
     turn = max(abs(one.twist[2]) for one in (last, sample))
+    if sample.disturbed:
+        # The robot may have driven on meanwhile, but a reset goes back to the origin.
+        if abs(sample.pose.position) < JUMP < abs(step.position):
+            return True
+        speed, turn = max(speed, _BRISK), math.inf
     too_far = abs(step.position) > JUMP + 2 * speed * elapsed
     return too_far or abs(cmath.phase(step.heading)) > JUMP + 2 * turn * elapsed

@@ -17,13 +17,14 @@ from rim_detector.observations import Observations, Schema, State, Status
 from rim_detector.observe.aligner import Aligner, Rows
 from rim_detector.observe.calibrator import Calibrator, EchoCheck
 from rim_detector.observe.clock import HOLD
-from rim_detector.observe.context import ANGLES, assemble, context_sources, feature_names
+from rim_detector.observe.context import assemble, context_sources, feature_names, schema_of
 from rim_detector.observe.sight import SILENT, Sight
 from rim_detector.observe.topics import REQUIRED
 from rim_detector.settings import Settings
 
 _SILENCE = 2.0  # s without odometry
 _WARM_UP = 10.0  # s in which topics are still being found
+_NEWS = 60.0  # s
 _ECHO = "odometry only echoes the command, so it cannot show a fault"
 
 
@@ -48,6 +49,7 @@ class Observer:
         self._sources = context_sources(settings)
         self.aligner.readers |= {role: source.add for role, source in self._sources.items()}
         self._sight = Sight()
+        self._told: dict[str, float] = {}
         self._read: set[str] = set()  # channels that have had a value
         self.recalibrate()
         self.model, self._echo = model, EchoCheck(model)
@@ -75,6 +77,7 @@ class Observer:
         raw = prediction if prediction and not start else _uncalibrated(rows)
         modelled = prediction or raw
         command = np.vstack([raw.command[:start], modelled.command[start:]])
+        command[~rows.log.usable] = np.nan
         context = assemble(rows.log.time, rows.places, command, list(self._sources.values()))
         return [
             *self._batches(rows, context, raw, None, range(start)),
@@ -91,12 +94,15 @@ class Observer:
     def status(self, now: float) -> Status:
         now = self.aligner.timeline.advance(now)
         silent = now - self.aligner.odometry.last_time > _SILENCE
-        return self._status(SILENT if silent else self._sight.blind_now(), now)
+        # Each incident is told for a while after its count last rose; the details keep the count.
+        self._told = {text: self._told.get(text, now) for text in self._incidents()}
+        recent = [text for text, since in self._told.items() if now - since < _NEWS]
+        return self._status(SILENT if silent else self._sight.blind_now(), recent, now)
 
     def overall(self) -> Status:
         """The state of the run as a whole: blind if it was blind for the most part."""
         blind = self._sight.blind_overall(self.aligner.traffic.seconds)
-        return self._status(blind, self.aligner.timeline.now)
+        return self._status(blind, self._incidents(), self.aligner.timeline.now)
 
     def _calibrate(self, rows: Rows) -> int:
         """How many of the rows came before there was a model."""
@@ -121,36 +127,29 @@ class Observer:
         """A batch for each stretch of `part` that lies in one frame."""
         batches = []
         for frame, numbers in groupby(part, rows.places.frames.__getitem__):
-            schema = Schema(
-                self._features,
-                residuals=tuple(model.residuals) if model else AXES,
-                units=tuple(model.units) if model else UNITS,
-                angles=tuple(name for name in ANGLES if name in self._features),
-                drift=tuple(model.drift) if model else (),
-                gain_sd=tuple(model.gain_sd) if model else (),
-                model_id=model.id if model else "",
-                frame_id=frame.id,
-                frame_epoch=frame.epoch,
-                map_id=frame.map_id,
-            )
+            schema = schema_of(self._features, model, frame)
             covariance = result.variance[:, :, None] * np.eye(len(schema.residuals))
             valid = result.valid & (rows.log.time <= self._echo.found_at)[:, None]
             arrays = rows.log.time, context, result.residual, result.predicted, covariance, valid
             batches.append(Observations(schema, *arrays)[np.fromiter(numbers, int)])
         return batches
 
-    def _status(self, blind: str | None, now: float) -> Status:
-        aligner, model = self.aligner, self.model
-        problems, details = aligner.problems(now), aligner.details()
+    def _blind_for_good(self) -> str | None:
+        if self.model is None:
+            return self._calibrator.failure
+        return self.model.blind_reason or (_ECHO if self._echo.found_at < math.inf else None)
+
+    def _incidents(self) -> list[str]:
+        unseen = [] if self._blind_for_good() else self._sight.problems(self.aligner.traffic.seconds)
+        return self.aligner.incidents() + unseen
+
+    def _status(self, blind: str | None, incidents: list[str], now: float) -> Status:
+        aligner, model, blind = self.aligner, self.model, self._blind_for_good() or blind
+        problems, details = aligner.problems(now) + incidents, aligner.details()
         if model:
             problems += [*model.notes, *self._mismatches(model)]
             details |= {"latency": f"{model.latency:.3f} s", "residuals": " ".join(model.residuals)}
             details["spikes"] = str(self._sight.spikes)
-        echo = _ECHO if self._echo.found_at < math.inf else None
-        if lasting := (model.blind_reason or echo) if model else self._calibrator.failure:
-            blind = lasting
-        else:
-            problems += self._sight.problems(aligner.traffic.seconds)
 
         if missing := [role for role in REQUIRED if role not in aligner.traffic.flows]:
             state, reason = State.WAITING, f"waiting for {' and '.join(missing)}"

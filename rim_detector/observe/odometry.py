@@ -12,7 +12,7 @@ from rim_detector.observe.clock import GAP, HOLD, Pacer, stamp_of
 from rim_detector.observe.commands import checked
 from rim_detector.observe.geometry import UNKNOWN, Pose, frame_name, planar
 
-MAX_RATE = 200.0  # Hz
+MAX_RATE = 250.0  # Hz
 _BURST = 10  # samples that may come faster than that
 _AT_REST = 0.02, 0.05  # m/s and rad/s
 _SLOTS = 2**18  # fingerprints kept: hours of samples, in 1 MiB

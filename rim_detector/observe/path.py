@@ -16,7 +16,7 @@ _SEGMENTS = 200  # a longer path is thinned to about this many
 _SAME_GOAL = 0.25  # m
 
 
-class _Plan(NamedTuple):
+class Plan(NamedTuple):
     frame: str
     points: Any  # complex
     length: float  # of the longest plan to this goal, so that replanning keeps the progress
@@ -27,7 +27,7 @@ class PathSource:
 
     def __init__(self) -> None:
         self.series = Series()
-        self._plan: _Plan | None = None
+        self._plan: Plan | None = None
 
     def add(self, path: Any, now: float) -> None:
         poses = path.poses
@@ -40,7 +40,7 @@ class PathSource:
             length = np.abs(np.diff(points)).sum()
             if before and abs(before.points[-1] - points[-1]) < _SAME_GOAL:
                 length = max(length, before.length)
-            self._plan = _Plan(frame_name(path.header.frame_id), points, length)
+            self._plan = Plan(frame_name(path.header.frame_id), points, length)
         self.series.add(now, self._plan)
 
     def at(self, times: Floats, places: Places) -> Floats:
@@ -52,11 +52,11 @@ class PathSource:
                 continue
             in_odom = plan.frame == places.odom_frame
             rows = (index == number) & (in_odom | (frames == plan.frame))
-            features[rows] = _along(plan, (places.local if in_odom else places.pose)[rows])
+            features[rows] = along(plan, (places.local if in_odom else places.pose)[rows])
         return features
 
 
-def _along(plan: _Plan, poses: Any) -> Floats:
+def along(plan: Plan, poses: Any) -> Floats:
     """Progress from 0 to 1, distance, and heading error, at the nearest point of the path."""
     segments = np.diff(plan.points)
     lengths = np.abs(segments)

@@ -11,6 +11,8 @@ from typing import Any
 from rim_detector.observe.clock import GAP, stamp_of
 
 _SKEWED = 2.0  # s
+_PAUSE = 5.0  # s
+_FADE = 0.998  # per message
 _LATCHED = ("pose", "map", "path", "pause")  # silence and old stamps are normal on these
 
 
@@ -18,15 +20,24 @@ _LATCHED = ("pose", "map", "path", "pause")  # silence and old stamps are normal
 class Flow:
     """One topic's messages."""
 
-    first: float
     last: float = -math.inf
     count: int = 0
     unstamped: int = 0  # with a stamp of zero
     ages: deque[float] = field(default_factory=lambda: deque(maxlen=25))
+    _intervals: float = 0.0  # their number and their sum, fading
+    _seconds: float = 0.0
+
+    def tick(self, now: float) -> None:
+        if now - self.last < _PAUSE:
+            self._intervals = _FADE * self._intervals + 1
+            self._seconds = _FADE * self._seconds + now - self.last
+        self.last = now
+        self.count += 1
 
     @property
     def rate(self) -> float:
-        return (self.count - 1) / (self.last - self.first) if self.last > self.first else 0.0
+        """Messages per second, lately and apart from pauses."""
+        return self._intervals / self._seconds if self._seconds else 0.0
 
     @property
     def age(self) -> float | None:
@@ -43,11 +54,11 @@ class Traffic:
         self._errors: dict[str, str] = {}
 
     def count(self, role: str, message: Any, now: float, received: float) -> None:
-        flow = self.flows.get(role) or self.flows.setdefault(role, Flow(now))
+        flow = self.flows.get(role) or self.flows.setdefault(role, Flow())
         if now > self._last:
             self.seconds += min(now - self._last, GAP)
-        self._last = flow.last = now
-        flow.count += 1
+        self._last = now
+        flow.tick(now)
         if hasattr(getattr(message, "header", None), "stamp"):
             if stamp := stamp_of(message):
                 flow.ages.append(received - stamp)
@@ -58,11 +69,14 @@ class Traffic:
         self.dropped[f"{role} malformed"] += 1
         self._errors[f"{role} malformed"] = f" ({error})"
 
-    def problems(self, now: float) -> list[str]:
-        found = [
+    def incidents(self) -> list[str]:
+        return [
             f"dropped {count} messages: {kind}{self._errors.get(kind, '')}"
             for kind, count in self.dropped.items()
         ]
+
+    def problems(self, now: float) -> list[str]:
+        found = []
         for role, flow in self.flows.items():
             if role in _LATCHED:
                 continue
@@ -74,7 +88,7 @@ class Traffic:
                     f"clock skew: {role} is stamped {_span(abs(flow.age))} {side} its arrival;"
                     " times of arrival are used"
                 )
-            if role != "command" and flow.rate and now - flow.last > 5 + 5 / flow.rate:
+            if role != "command" and flow.rate and now - flow.last > _PAUSE + 5 / flow.rate:
                 found.append(f"{role} has been silent for {_span(now - flow.last)}")
         return found
 

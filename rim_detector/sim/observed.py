@@ -10,10 +10,11 @@ import numpy as np
 from rim_detector.arrays import Floats, Ints, wrap
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.predictor import Predictor
-from rim_detector.observations import Observations, Schema
-from rim_detector.observe.context import ANGLES, feature_names
+from rim_detector.observations import Observations
+from rim_detector.observe.context import feature_names, schema_of
 from rim_detector.observe.depth import depth_features, read_depth
-from rim_detector.observe.path import _along, _Plan
+from rim_detector.observe.localisation import Frame
+from rim_detector.observe.path import Plan, along
 from rim_detector.observe.scan import read_scan
 from rim_detector.settings import Settings
 from rim_detector.sim import ranging
@@ -32,17 +33,7 @@ def batches(run: Run, model: NominalModel, features: int = 100) -> Iterator[Obse
     """The same in pieces, for runs whose context would crowd the memory."""
     rays = max(features - _WITHOUT_RAYS, 0)
     names = feature_names(Settings().updated({"observe.rays": rays}))[:features]
-    schema = Schema(
-        names,
-        tuple(model.residuals),
-        tuple(model.units),
-        tuple(name for name in ANGLES if name in names),
-        drift=tuple(model.drift),
-        gain_sd=tuple(model.gain_sd),
-        model_id=model.id,
-        frame_id="map",
-        map_id="office",
-    )
+    schema = schema_of(names, model, Frame("map", map_id="office"))
     prediction = Predictor(model).step(run.motion_log(channels=True))
     rng = np.random.default_rng([run.scenario.seed, 2])
     for start in range(0, len(run.time), _BATCH_ROWS):
@@ -81,8 +72,8 @@ def _path(run: Run, rows: Ints) -> Floats:
     for index in np.unique(latest[latest >= 0]):
         points = run.plans[index][1][::PLAN_STRIDE] @ [1, 1j]
         if len(points) > 1:
-            plan = _Plan("map", points, np.abs(np.diff(points)).sum())
-            features[latest == index] = _along(plan, poses[latest == index])
+            plan = Plan("map", points, np.abs(np.diff(points)).sum())
+            features[latest == index] = along(plan, poses[latest == index])
     return features
 
 
