@@ -116,7 +116,10 @@ class Aligner:
         return self.traffic.incidents() + counts
 
     def details(self) -> dict[str, str]:
-        facts = {"missed odometry samples": self.odometry.missed, "frame": self.localisation.frame.id}
+        facts = {
+            "missed odometry samples": self.odometry.missed,
+            "frame": self.localisation.frame.id,
+        }
         return self.traffic.details() | {k: str(v) for k, v in (self._counts() | facts).items()}
 
     def _counts(self) -> dict[str, int]:

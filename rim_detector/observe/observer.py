@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from rim_detector.arrays import Floats
-from rim_detector.model.motion import AXES, UNITS, Prediction
+from rim_detector.model.motion import AXES, Prediction
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.predictor import Predictor
-from rim_detector.observations import Observations, Schema, State, Status
+from rim_detector.observations import Observations, State, Status
 from rim_detector.observe.aligner import Aligner, Rows
 from rim_detector.observe.calibrator import Calibrator, EchoCheck
 from rim_detector.observe.clock import HOLD
@@ -140,7 +140,9 @@ class Observer:
         return self.model.blind_reason or (_ECHO if self._echo.found_at < math.inf else None)
 
     def _incidents(self) -> list[str]:
-        unseen = [] if self._blind_for_good() else self._sight.problems(self.aligner.traffic.seconds)
+        unseen = (
+            [] if self._blind_for_good() else self._sight.problems(self.aligner.traffic.seconds)
+        )
         return self.aligner.incidents() + unseen
 
     def _status(self, blind: str | None, incidents: list[str], now: float) -> Status:

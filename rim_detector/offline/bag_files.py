@@ -44,19 +44,22 @@ class BagFile:
 
     def records(self, wanted: Collection[Channel]) -> Iterator[Record]:
         """The wanted messages, as far as they can be read."""
-        time = self.start
-        try:
-            if self._reader is None:
-                for channel, time, data in salvage(self._path):
-                    if channel in wanted:
-                        yield channel, time, data
-            elif chosen := [one for one in self._reader.connections if _channel(one) in wanted]:
-                channels = {one.id: _channel(one) for one in chosen}
-                for connection, time, data in self._reader.messages(chosen):
-                    yield channels[connection.id], time, data
-        except Exception as error:
-            if self._reader is not None:
-                self.damage, self.end = _cause(error), time
+        topics = {channel[:2]: channel for channel in wanted}
+        read = -1  # ns up to which the index has served
+        if self._reader is not None:
+            chosen = [one for one in self._reader.connections if _channel(one) in wanted]
+            channels = {one.id: _channel(one) for one in chosen}
+            try:
+                for connection, read, data in self._reader.messages(chosen) if chosen else ():
+                    yield channels[connection.id], read, data
+                return
+            except Exception as error:
+                self.damage, self.end = _cause(error), max(read, self.start)
+        with suppress(Exception):
+            for channel, time, data in salvage(self._path):
+                if channel[:2] in topics and time > read:
+                    self.end = max(self.end, time)
+                    yield topics[channel[:2]], time, data
 
     def _survey(self) -> None:
         with suppress(Exception):

@@ -32,7 +32,7 @@ def check(path: Path, settings: Settings, model: NominalModel | None = None) -> 
             "reason": reason,
             "duration": bag.duration,
             "topics": {
-                role: {**topic._asdict(), **_measured(aligner.traffic.flows.get(role, Flow(0.0)))}
+                role: {**topic._asdict(), **_measured(aligner.traffic.flows.get(role, Flow()))}
                 for role, topic in bag.topics.items()
             },
             "absent": [role for role in ROLES if role not in bag.topics],

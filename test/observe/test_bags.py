@@ -88,6 +88,20 @@ def test_a_cut_off_bag_is_read_up_to_its_end(tmp_path, kind):
     assert file.read_bytes() == cut
 
 
+@pytest.mark.parametrize("name", ["a.mcap", "a.db3", "a.bag"])
+def test_random_damage_gives_a_result_or_one_error(tmp_path, cli, name):
+    write_bag(file := tmp_path / name, robot.run(6.0), topics=["odom", "cmd_vel", "tf", "scan"])
+    whole, rng, results = np.fromfile(file, np.uint8), np.random.default_rng(0), 0
+    for _ in range(8):
+        damaged = whole.copy()
+        damaged[rng.integers(len(whole) // 4, len(whole)) :][:40] = rng.integers(256)
+        damaged.tofile(file)
+        status, output, error = cli("check", file, "--json")
+        assert json.loads(output)["state"] if status == 0 else error.count("\n") == 1
+        results += status == 0
+    assert results > 4
+
+
 def test_messages_left_in_a_write_ahead_log_are_read(tmp_path):
     file = write(tmp_path / "bag", robot.events())
     database = sqlite3.connect(file, isolation_level=None)

@@ -126,6 +126,14 @@ def test_a_model_says_which_of_its_sensors_are_missing():
     assert "nothing has come in for the model's gyro_wz" in robot.problems(observer)
 
 
+def test_an_incident_is_told_for_a_minute_and_counted_for_good():
+    _, observer = observe(without(events(), "odometry", 10, 12))
+    assert observer.status(END).problems == ("odometry dropouts: 1, of up to 2.0 s",)
+    feed(observer, parked(END, 61))
+    assert observer.status(END + 61).problems == ()
+    assert observer.status(END + 61).details["odometry dropouts"] == "1"
+
+
 def test_a_run_is_not_judged_by_its_last_seconds():
     _, observer = observe(without(events(), "odometry", start=33))
     assert (observer.status(END).state, observer.overall().state) == (State.BLIND, State.WATCHING)

@@ -123,12 +123,13 @@ def test_an_emergency_stop_is_no_evidence():
     rows, _ = observe(merged(stream, pauses), observe__pause_field="stop")
     assert_healthy(rows, least=0.6)
     assert not rows.valid[during(rows, 10, 20)].any()
+    assert np.isnan(robot.column(rows, "cmd_vx")[during(rows, 10, 19.5)]).all()
 
 
 def test_odometry_over_the_rate_limit_is_thinned_and_counted():
     rows, observer = observe(events(of=robot.run(4.0, rate=500.0)))
-    assert len(rows) == pytest.approx(4 * 200, rel=0.03)
-    assert "over 200 Hz" in problems(observer)
+    assert len(rows) == pytest.approx(4 * 250, rel=0.03)
+    assert "over 250 Hz" in problems(observer)
 
 
 @pytest.mark.parametrize("every", [7, 10**6])
