@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
@@ -27,8 +26,6 @@ MIN_SECONDS = 27.0  # half a minute, less what starting and stopping take from i
 _LEAST_FIT = 10.0  # s of readings that one residual is learned from
 _MAX_PERIOD = 1.0  # s between samples; more is a dropout
 _BETWEEN_LOGS = 10.0  # s
-_NOT_DRIVEN = re.compile("cast[eo]r|steer|swivel", re.IGNORECASE)
-_MAX_JOINTS = 64
 
 
 class NotEnoughMotion(RimError):
@@ -88,25 +85,34 @@ def _with_sources(model: NominalModel, run: Run, raw: MotionLog) -> NominalModel
         learned = fit_source(name, run, rows)
         if _follows(name, learned):
             sources[name] = learned.source
-            if learned.faulty > 0.05:
-                notes.append(
-                    f"{in_words(name)} was unlike the rest for {learned.faulty:.0%} of the motion,"
-                    " which was left out"
-                )
+            notes += _left_out(name, learned, run)
+            if name == "vx":  # it shows best where the wheels are weak, which affects the rest
+                healthy = run.rows & ~learned.faulty
+                enough = np.count_nonzero(healthy) > 1.5 * _LEAST_FIT * model.rate
+                run = replace(run, rows=healthy if enough else rows, weak_side=learned.weak_side)
         elif name in AXES:
             lost = f"{in_words(name)} does not follow the commands; are the topics right?"
             return _blind(model, notes[0] if echoed else lost)
         elif name in AGAINST_ODOMETRY:
-            notes.append(f"{in_words(name)} does not follow the odometry, and is not used")
+            notes.append(f"{in_words(name)} was not seen to follow the odometry, and is not used")
     if not sources or ("vx" in echoed and not any(name.startswith(WHEEL) for name in sources)):
         return _blind(model, "odometry only echoes the command, so it cannot show a fault")
     return replace(model, sources=sources, notes=tuple(notes)).rounded()
 
 
 def _follows(name: str, learned: Learned) -> bool:
-    if name.startswith(WHEEL):
-        return learned.excited and learned.unexplained < 0.15
-    return not learned.excited or learned.unexplained < 0.5
+    if not learned.excited:  # the odometry's own axes are expected to work
+        return name in AXES
+    return learned.unexplained < (0.15 if name.startswith(WHEEL) else 0.6)
+
+
+def _left_out(name: str, learned: Learned, run: Run) -> list[str]:
+    parts = []
+    if learned.weak_side != run.weak_side:
+        parts.append(f"in {'left' if learned.weak_side > 0 else 'right'} turns")
+    if (share := np.count_nonzero(learned.faulty) / np.count_nonzero(run.rows)) > 0.05:
+        parts.append(f"for {share:.0%} of the motion")
+    return [f"{in_words(name)} was unlike the rest {part}, which was left out" for part in parts]
 
 
 def _blind(model: NominalModel, reason: str) -> NominalModel:
@@ -135,9 +141,9 @@ def _joined(logs: Sequence[MotionLog]) -> MotionLog:
         parts.append((time + shift, command, log.time + shift, log.twist, usable))
         end = max(time[-1], log.time[-1]) + shift
     names = sorted({name for log in logs for name in log.channels if is_source(name)})
-    names = [name for name in names if not _NOT_DRIVEN.search(name)][:_MAX_JOINTS]
     channels = {name: np.concatenate([log.reading(name) for log in logs]) for name in names}
-    return MotionLog(*(np.concatenate(part) for part in zip(*parts, strict=True)), channels)
+    sent, command, time, twist, usable = (np.concatenate(one) for one in zip(*parts, strict=True))
+    return MotionLog(sent, command, time, twist, usable, channels)
 
 
 def _cleaned(log: MotionLog) -> MotionLog:

@@ -37,14 +37,14 @@ class Coverage:
         lasted = np.quantile(demands[:, :-1], max(1 - _SEEN * rate / len(demands), 0), axis=0)
         silence = float(demands[:, -1].max())
         known = times_out or silence > _HELD_FOR_GOOD
-        return Coverage(*np.maximum(lasted, 0).tolist(), inf if known else silence)
+        return Coverage(*np.append(np.maximum(lasted, 0), inf if known else silence).tolist())
 
     def bounds(self) -> Floats:
         return _FACTOR * astuple(self) + _ADDED
 
 
 def covered(expected: Expected, bounds: Floats) -> Bools:
-    return (_demands(expected) <= bounds).all(axis=1)
+    return np.all(_demands(expected) <= bounds, axis=1)
 
 
 def _demands(expected: Expected) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import inf
+from math import hypot, inf
 
 from rim_detector.model.coverage import Coverage
 from rim_detector.model.drive import CAR, OMNIDIRECTIONAL, Dynamics
@@ -54,7 +54,7 @@ def _describe_response(what: str, response: Response, unit: str) -> str:
     return _sentence(what, parts)
 
 
-def describe_source(name: str, source: Source) -> str:
+def describe_source(name: str, source: Source, coverage: Coverage) -> str:
     axis = axis_of(name)
     unit, gain = UNITS[axis], getattr(source.gain, AXES[axis])
     if name.startswith(WHEEL):
@@ -67,7 +67,8 @@ def describe_source(name: str, source: Source) -> str:
         parts.append(f"veers by {source.gain.vx:+.2f} rad/m")
     if abs(source.bias) >= 0.001:
         parts.append(f"bias {source.bias:+.3f} {unit}")
-    parts.append(f"noise from {source.noise.constant:.2g} {unit} over a second")
+    noise = hypot(source.noise.constant, source.noise.per_speed * coverage.forward)
+    parts.append(f"noise {noise:.2g} {unit} over a second at full speed")
     if source.drift:
         parts.append(f"drift {source.drift:.2g} {unit}")
     return _sentence(in_words(name), parts)

@@ -10,7 +10,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.model.motion import STILL, VX, WZ, MotionLog, moving
-from rim_detector.model.response import Response, Trajectory, latest
+from rim_detector.model.response import AT_REST, Response, Trajectory, latest
 from rim_detector.settings.declare import setting
 
 DIFFERENTIAL, OMNIDIRECTIONAL, CAR = BASES = ("differential", "omnidirectional", "car")
@@ -71,7 +71,7 @@ class Drive:
         dynamics: Dynamics,
         time: Floats,
         command: Floats,
-        start: Sequence[tuple[float, float] | None] = (None, None, None),
+        start: Sequence[Sequence[float]] = (AT_REST,) * 3,
     ) -> None:
         self._dynamics = dynamics
         self._time, self._command = dynamics.with_stops(time, command)
@@ -103,7 +103,7 @@ class Drive:
         index = latest(self._time, time[:, None] - delays)
         return np.take_along_axis(self._command, index, axis=0)
 
-    def state(self, time: float) -> list[tuple[float, float] | None]:
+    def state(self, time: float) -> list[Sequence[float]]:
         """The `start` of a drive that takes over at the first command with this time."""
         return [axis.state(int(self._time.searchsorted(time))) for axis in self._axes]
 

@@ -10,11 +10,13 @@ import numpy as np
 
 from rim_detector.arrays import Floats
 from rim_detector.model.blocks import Blocks, robust_sd, weighted_median
-from rim_detector.model.drive import CAR, DIFFERENTIAL, OMNIDIRECTIONAL, Drive, Dynamics
-from rim_detector.model.motion import AXES, STILL, VX, VY, WZ, MotionLog, moving
+from rim_detector.model.drive import CAR, OMNIDIRECTIONAL, Drive, Dynamics
+from rim_detector.model.motion import STILL, VX, VY, WZ, MotionLog, moving
 from rim_detector.model.response import MAX_DELAY, Response, Trajectory, latest
 
 _BLOCK = 0.1  # s
+_PIECE = 6.0  # s that share a gain, so that a slow stretch is not mistaken for a limit
+_MAX_FAULT = 0.25  # by how much the gain of a piece may differ from the whole run's
 _TIMING = ("latency", "lag")
 _RAMP = ("max_acceleration", "max_deceleration")
 _RESOLUTION = 0.01  # of a TurtleBot3's commands
@@ -30,6 +32,8 @@ class _Axis:
         blocks = Blocks(log.time, log.usable & np.isfinite(reading), _BLOCK)
         self.axis, self.time, self.measured = axis, blocks.time, blocks.mean(reading)
         self._log = log
+        _, self._piece = np.unique(self.time // _PIECE, return_inverse=True)
+        self._sd = 10 * STILL[axis]
         self.use(dynamics)
         self.rescale(dynamics.responses[axis])
 
@@ -38,7 +42,7 @@ class _Axis:
         sent = self._log.command_time, self._log.command
         self._command_time, inputs = dynamics.inputs(*sent)
         self._command = inputs[:, self.axis]
-        self._factor = np.ones(len(self.time))
+        self._factor: Floats = np.ones(len(self.time))
         if dynamics.base == CAR and self.axis == WZ:
             self._factor = Trajectory(dynamics.vx, self._command_time, inputs[:, VX]).at(self.time)
 
@@ -68,17 +72,23 @@ class _Axis:
         return weighted_median(self.measured[both] / speed[both], weight)
 
     def error(self, speed: Floats) -> Floats:
-        return self.measured - self.gain(speed) * speed
+        """What is left once each piece of the run has a gain of its own."""
+        predicted = self.gain(speed) * speed
+        error = left = self.measured - predicted
+        for _ in range(2):
+            weighted = self._weight(left) * predicted
+            share = np.bincount(self._piece, weighted * error) / (
+                np.bincount(self._piece, weighted * predicted) + _MAX_FAULT**-2
+            )
+            left = error - predicted * share.clip(-_MAX_FAULT, _MAX_FAULT)[self._piece]
+        return left
 
     def cost(self, response: Response) -> float:
         return self._cost(self.speed(response))
 
     def _cost(self, speed: Floats) -> float:
         """The negative log likelihood of Student's t with four degrees of freedom."""
-        error = self.error(speed)
-        weighted = self._weight(error) * speed
-        error = error - speed * (weighted @ error) / (weighted @ speed + 1e-9)
-        return 2.5 * float(np.log1p((error / self._sd) ** 2 / 4).sum())
+        return 2.5 * float(np.log1p((self.error(speed) / self._sd) ** 2 / 4).sum())
 
     def _weight(self, error: Floats) -> Floats:
         return 5 / (4 * self._sd**2 + error**2)
@@ -97,7 +107,7 @@ class _Axis:
             gain = self.gain(speed)
             slopes = [gain * (self.speed(_moved(response, {name: 1})) - speed) for name in names]
             jacobian = np.column_stack([*slopes, speed])
-            error = self.measured - gain * speed
+            error = self.error(speed)
             weighted = jacobian.T * self._weight(error)
             # The damping leaves a field alone when the data say nothing about it.
             damping = 0.02 * np.eye(len(names) + 1)
@@ -135,8 +145,9 @@ def fit_dynamics(log: MotionLog) -> Dynamics:
     start = min(starts, key=lambda response: sum(axis.cost(response) for axis in axes))
     dynamics = _fit_timeout(log, axes, Dynamics(vx=start, vy=start, wz=start), _TIMEOUTS)
 
-    for axis in axes:
-        dynamics = replace(dynamics, **{AXES[axis.axis]: _fit_response(axis, start)})
+    fitted = {axis.axis: _fit_response(axis, start) for axis in axes}
+    vx, vy, wz = (fitted.get(axis, start) for axis in range(3))
+    dynamics = replace(dynamics, vx=vx, vy=vy, wz=wz)
     if dynamics.timeout < inf:
         nearby = dynamics.timeout * np.geomspace(0.6, 1.6, 21)
         dynamics = _fit_timeout(log, axes, dynamics, nearby.tolist())
@@ -216,7 +227,8 @@ def _is_ceiling(axis: _Axis, free: Response, limited: Response) -> bool:
     cut = (np.abs(unclamped) > 1.03 * np.abs(clamped)) & (np.abs(clamped) > STILL[axis.axis])
     if np.count_nonzero(cut) * _BLOCK < 1:
         return False
-    regained = axis.error(clamped)[cut] / (axis.gain(clamped) * (unclamped - clamped)[cut])
+    gain = axis.gain(clamped)
+    regained = (axis.measured / gain - clamped)[cut] / (unclamped - clamped)[cut]
     seconds = np.array_split(regained, max(len(regained) // 20, 1))
     return float(np.mean([np.median(one) > 0.6 for one in seconds])) < 0.15
 
@@ -252,4 +264,4 @@ def _differential_or_car(
     car = replace(car, wz=_fit_response(steering, start))
     to_beat = turn.cost(dynamics.wz) - 3 * turn.chance
     turn.use(car)
-    return car if turn.cost(car.wz) < to_beat else replace(dynamics, base=DIFFERENTIAL)
+    return car if turn.cost(car.wz) < to_beat else dynamics

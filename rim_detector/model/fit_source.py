@@ -37,6 +37,7 @@ class Run:
     turn: Floats  # (n,) the commanded yaw rate, lined up with the motion
     rows: Bools  # (n,) the samples to learn from
     rate: float
+    weak_side: int = 0  # 1 or -1 once left or right turns are known to be faulty
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,8 @@ class Learned:
     source: Source
     unexplained: float  # the size of the residual over that of the reading
     excited: bool  # whether the run asked enough of this reading for that to mean anything
-    faulty: float  # share of the run that was left out
+    faulty: Bools  # the samples that were left out
+    weak_side: int
 
 
 def fit_source(name: str, run: Run, rows: Bools) -> Learned:
@@ -65,33 +67,40 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
         reading=blocks.mean(reading),
         design=blocks.mean(design),
         prior=np.eye(len(columns) + 1)[0],
-        prior_sd=np.array([_GAIN_SD, *[1.0 if wheel else 0.05] * len(columns[1:]), STILL[axis]]),
+        prior_sd=np.array(
+            [_GAIN_SD, *[1.0 if wheel else 0.05] * len(columns[1:]), STILL[axis] / 4]
+        ),
         terms=blocks.mean(terms) * shortfall[:, None] / BLOCK,
         floor=_least_noise(name) ** 2,
         still=STILL[axis] / 2,
     )
-    sided, fit = _fit_either_side(problem, blocks, design[:, 0], run.turn)
+    side, sided, fit = _fit_either_side(problem, blocks, design[:, 0], run)
     healthy, error = fit.healthy, sided.error(fit.coefficients)
     coefficients = np.append(fit.coefficients[: len(columns)], fit.coefficients[-1])
     wander = drift(error[healthy], problem.terms[healthy] @ fit.noise)
+    looks = max(np.count_nonzero(healthy) * BLOCK / _DRIFT_TIME, 1.0)
 
     gain = np.zeros(3)
     gain[columns] = coefficients[:-1]
-    z = (reading - design @ coefficients) / np.sqrt(terms @ fit.noise * run.rate)
+    # Noise that was only ever seen at speed may well be there at a crawl, too.
+    steady = np.median(terms[rows, :3] @ fit.noise[:3])
+    noise = np.append(max(fit.noise[0], steady / 8), fit.noise[1:])
+    z = (reading - design @ coefficients) / np.sqrt(terms @ noise * run.rate)
     source = Source(
         scale=scale,
         gain=Gain(*gain.tolist()),
-        bias=float(coefficients[-1]),
-        gain_sd=_gain_sd(sided, fit, wander),
-        noise=Noise(*np.sqrt(fit.noise).tolist()),
-        drift=wander,
+        bias=round(float(coefficients[-1]), 6),
+        gain_sd=_gain_sd(sided, fit, wander**2 / looks),
+        noise=Noise(*np.sqrt(noise).round(5).tolist()),
+        # The fit took up the mean of the drift, which a later run is off by as well.
+        drift=wander * float(np.sqrt(1 + 2 / looks)),
         spike=max(4 * float(np.quantile(np.abs(z[blocks.spread(healthy)]), 0.9)), 3.0),
     )
     size = np.abs(problem.design[:, 0])
-    asked = size >= np.quantile(size, 0.5)
+    asked = size >= np.quantile(size, 0.95) / 2
     unexplained = np.abs(error[asked]).mean() / (np.abs(problem.reading[asked]).mean() + 1e-12)
-    excited = bool(size[asked].mean() > 5 * STILL[axis])
-    return Learned(source, float(unexplained), excited, 1 - float(healthy.mean()))
+    excited = bool(size[asked].mean() > 6 * STILL[axis])
+    return Learned(source, float(unexplained), excited, blocks.spread(~healthy), side)
 
 
 def _wheel_scale(reading: Floats, twist: Floats) -> float:
@@ -109,14 +118,14 @@ def _least_noise(name: str) -> Floats:
 
 
 def _fit_either_side(
-    problem: Regression, blocks: Blocks, speed: Floats, turn: Floats
-) -> tuple[Regression, Fit]:
+    problem: Regression, blocks: Blocks, speed: Floats, run: Run
+) -> tuple[int, Regression, Fit]:
     """Give turns to one side a gain of their own, if that clearly is further from the ideal.
 
     Such a fault can fill most of a run, and come and go with each steering correction.
     """
-    for side in (1, -1):
-        column = blocks.mean(speed * (side * turn > 0))
+    for side in (run.weak_side,) if run.weak_side else (1, -1):
+        column = blocks.mean(speed * (side * run.turn > 0))
         sided = replace(
             problem,
             design=np.insert(problem.design, -1, column, axis=1),
@@ -125,17 +134,17 @@ def _fit_either_side(
         )
         fit = fit_healthy(sided)
         gain, extra = fit.coefficients[[0, -2]]
-        if abs(extra) < max(0.025 * abs(gain), 4 * np.sqrt(fit.covariance[-2, -2])):
+        clear = abs(extra) > max(0.025 * abs(gain), 4 * np.sqrt(fit.covariance[-2, -2]))
+        if run.weak_side or (clear and abs(gain + extra - 1) > abs(gain - 1)):
+            return side, sided, fit
+        if not clear:
             break
-        if abs(gain + extra - 1) > abs(gain - 1):
-            return sided, fit
-    return problem, fit_healthy(problem)
+    return 0, problem, fit_healthy(problem)
 
 
-def _gain_sd(problem: Regression, fit: Fit, wander: float) -> float:
+def _gain_sd(problem: Regression, fit: Fit, drift_variance: float) -> float:
     """The standard error of the prediction over its size, both as root mean squares."""
     design = problem.design[fit.healthy]
-    variance = np.mean(np.sum(design @ fit.covariance * design, axis=1))
-    variance += wander**2 / max(len(design) * BLOCK / _DRIFT_TIME, 1.0)
+    variance = np.mean(np.sum(design @ fit.covariance * design, axis=1)) + drift_variance
     size = np.mean((design[:, 0] * fit.coefficients[0]) ** 2)
     return min(float(np.sqrt(variance / (size + 1e-12))), _GAIN_SD)

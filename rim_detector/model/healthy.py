@@ -11,6 +11,7 @@ from rim_detector.model.blocks import robust_sd, running_median
 from rim_detector.model.fit_noise import fit_variance, long_run_factor, window_mean
 
 _SMALLEST_FAULT = 0.02  # of the prediction
+_SLACK = 1000  # floors are applied after a fit, or a term held up by one would push others down
 _PREFER_IDEAL = 1.5  # how much more of the run a weaker gain must hold to count as the healthy one
 
 
@@ -66,7 +67,7 @@ def fit_healthy(problem: Regression) -> Fit:
         coefficients, _ = problem.solve(healthy * _huber(error, variance * spread**2))
 
     error, terms = problem.error(coefficients), problem.terms
-    noise = fit_variance(error[healthy] ** 2, terms[healthy], problem.floor)
+    noise = fit_variance(error[healthy] ** 2, terms[healthy], problem.floor / _SLACK)
     factor = long_run_factor(error[healthy], terms[healthy] @ noise)
     noise = np.maximum(noise * factor, problem.floor)
     coefficients, covariance = problem.solve(healthy * _huber(error, terms @ noise))
@@ -82,7 +83,8 @@ def _rough_fit(problem: Regression) -> tuple[Floats, Floats]:
             coefficients, _ = problem.solve(_huber(problem.error(coefficients), variance))
         error = problem.error(coefficients)
         local = error - running_median(error, 5)
-        variance = problem.terms @ fit_variance(1.2 * local**2, problem.terms, problem.floor, 9.0)
+        noise = fit_variance(1.2 * local**2, problem.terms, problem.floor / _SLACK, cap=9.0)
+        variance = problem.terms @ np.maximum(noise, problem.floor)
     return coefficients, variance
 
 

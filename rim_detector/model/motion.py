@@ -49,4 +49,4 @@ class Prediction:
 
 def moving(twist: Floats) -> Bools:
     """Which rows of (n, 3) are not standing still."""
-    return (np.abs(twist) > STILL).any(axis=1)
+    return np.any(np.abs(twist) > STILL, axis=1)

@@ -75,7 +75,7 @@ class NominalModel:
         return [
             learned,
             *describe_dynamics(self.dynamics, self.coverage),
-            *(describe_source(name, source) for name, source in self.sources.items()),
+            *(describe_source(name, one, self.coverage) for name, one in self.sources.items()),
             describe_coverage(self.coverage),
             *(f"Note: {note}." for note in self.notes),
         ]

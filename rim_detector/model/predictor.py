@@ -13,7 +13,7 @@ from rim_detector.model.coverage import covered
 from rim_detector.model.drive import MEMORY, Drive, commands, settled
 from rim_detector.model.motion import MotionLog, Prediction, moving
 from rim_detector.model.nominal import NominalModel
-from rim_detector.model.response import latest
+from rim_detector.model.response import AT_REST, latest
 from rim_detector.model.source import AGAINST_ODOMETRY, noise_terms
 
 _MAX_READING = 1e9
@@ -38,7 +38,7 @@ class Predictor:
 
         self._time: Floats = np.empty(0)  # of the commands that still matter
         self._command: Floats = np.empty((0, 3))
-        self._start: Sequence[tuple[float, float] | None] = (None, None, None)
+        self._start: Sequence[Sequence[float]] = (AT_REST,) * 3
         self._unusable_at = -inf
         self._now = -inf
         self._last_residual: Floats = np.zeros((1, len(sources)))
@@ -83,7 +83,7 @@ class Predictor:
         if len(self._time):
             oldest = max(self._now - self._history, self._time[-_MAX_WAITING:][0])
             first = self._time.searchsorted(self._time[latest(self._time, np.array(oldest))])
-            self._start = drive.state(self._time[first])
+            self._start = drive.state(float(self._time[first]))
             self._time, self._command = self._time[first:], self._command[first:]
 
     def _residual(self, log: MotionLog, predicted: Floats) -> tuple[Floats, Bools]:

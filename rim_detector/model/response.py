@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -11,6 +12,7 @@ from rim_detector.arrays import Floats, Ints
 from rim_detector.settings.declare import setting
 
 MAX_DELAY = 2.0  # s, of the latency and of the lag
+AT_REST = (0.0, 0.0)
 _INSTANT = 1e9  # an acceleration that stands for "no limit"
 
 
@@ -39,8 +41,7 @@ class Trajectory:
     """The exact response to held commands, at any time.
 
     After each command a ramp heads for its target at the acceleration limit, and the speed trails
-    that ramp by a gap that the lag closes. `start` is the ramp and the gap at the first command;
-    by default that command has already been reached.
+    that ramp by a gap that the lag closes. `start` is the ramp and the gap at the first command.
     """
 
     def __init__(
@@ -48,10 +49,10 @@ class Trajectory:
         response: Response,
         time: Floats,
         command: Floats,
-        start: tuple[float, float] | None = None,
+        start: Sequence[float] = AT_REST,
     ) -> None:
         target = response.target(command)
-        ramp, gap = start or (target[0], 0.0)
+        ramp, gap = start
         up = min(response.max_acceleration, _INSTANT)
         down = min(response.max_deceleration, _INSTANT)
         held = np.maximum(time[1:] - time[:-1], 1e-6)
@@ -91,17 +92,20 @@ def latest(times: Floats, time: Floats) -> Ints:
 
 
 def _ramp_starts(speed: float, target: Floats, held: Floats, up: float, down: float) -> Floats:
-    """Where the ramp is as each command arrives."""
-    if up == down == _INSTANT:
-        return np.concatenate([[speed], target[:-1]])
-    speed = float(speed)
-    starts = [speed]
-    for goal, duration in zip(target[:-1].tolist(), held.tolist(), strict=True):
-        step = goal - speed
-        reach = (down if step * speed < 0 else up) * duration
-        speed = speed + reach if step > reach else speed - reach if step < -reach else goal
-        starts.append(speed)
-    return np.array(starts)
+    """Where the ramp is as each command arrives: at the last target, unless it fell behind."""
+    starts = np.concatenate([[speed], target[:-1]])
+    caught_up = 0
+    for k in np.flatnonzero(np.abs(starts[1:] - starts[:-1]) > min(up, down) * held).tolist():
+        if k < caught_up:
+            continue
+        speed = starts.item(k)
+        for caught_up in range(k + 1, len(starts)):
+            step = starts.item(caught_up) - speed
+            reach = (down if step * speed < 0 else up) * held.item(caught_up - 1)
+            if -reach <= step <= reach:
+                break
+            starts[caught_up] = speed = speed + (reach if step > 0 else -reach)
+    return starts
 
 
 def _recurrence(first: float, decay: Floats, added: Floats) -> Floats:
