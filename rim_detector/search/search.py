@@ -60,7 +60,7 @@ class Search:
         # Work is counted, not timed, so that results repeat. Small tables get more for their size.
         cells = max(self.columns.codes.size, 1)
         self.budget = Budget(
-            int(np.clip(60_000 // len(context), 12, 32)), max(2_000_000 // cells, 2)
+            int(np.clip(60_000 // len(context), 12, 32)), max(4_000_000 // cells, 2)
         )
 
     def with_evidence(self, evidence: Evidence) -> Search:

@@ -24,7 +24,7 @@ MAX_DIMENSIONS = 4
 LEAST_GAIN = 0.02  # share of the anomaly that a feature must add, beyond its penalty
 _SLABS = 7  # per screened feature: quarters of its rows, overlapping by half
 _SLAB_WEIGHTS = np.array([3, 2, 2, 2, 2, 2, 3], np.float32) / 4  # so that each row counts once
-_ROUNDS = 6
+_ROUNDS, _ATTEMPTS = 6, 3
 _CHANCE = 4.0  # what the other slabs of a pair add to the best one's H3 in pure noise
 # By size, beyond the features' own penalties. Without it the search dives after lucky rows.
 _SURCHARGE = np.array([0.0, 0.0, 0.0, 4.0, 9.0, np.inf])
@@ -78,7 +78,7 @@ class Tree(NamedTuple):
             inside=np.zeros((nodes, n), bool),
             shift=np.zeros((nodes, len(problem.first))),
             ellipsoid=np.zeros((nodes, MAX_DIMENSIONS, MAX_DIMENSIONS + 1)),
-            score=np.full(nodes, -np.inf),
+            score=np.full(nodes, -np.inf, np.float32),
             edges=np.zeros((nodes, d), np.float32),
             best_edge=np.zeros(nodes, np.int64),
             single=np.zeros((d, 3)),
@@ -203,7 +203,8 @@ def _expand(problem: Problem, tree: Tree, nodes: int) -> bool:
     cells = min(max(n // 16, 1024), 8192)
     for _ in range(nodes):
         node = tree.count[0]
-        parent = _take_edge(problem, tree, node)
+        top = max(tree.score[_argmax(tree.score)], 0.0)
+        parent = _take_edge(problem, tree, node, top)
         if parent < 0:
             return False
 
@@ -217,28 +218,31 @@ def _expand(problem: Problem, tree: Tree, nodes: int) -> bool:
         for i in range(n):
             inside[i] = tree.inside[parent, i] & (codes[i, 0] >= low) & (codes[i, 0] < high)
 
-        features = tree.columns[node][: tree.size[node]]
-        fit_shift(problem.stats, problem.first, inside, tree.shift[node])
-        project(problem.stats, problem.first, tree.shift[node], scalar)
-        noise, rounds = problem.noise[node * 61 % NOISE :], _ROUNDS + 2 * (len(features) - 2)
-        faro(columns.values, features, scalar, inside, (rounds, cells), noise, tree.ellipsoid[node])
-        anomaly = fit_shift(problem.stats, problem.first, inside, tree.shift[node])
-        rows = 0.0
-        for i in range(n):
-            rows += scalar[1, i] * inside[i]
-        tree.score[node] = anomaly * rows / (rows + PRIOR_ROWS) - _SURCHARGE[len(features)]
+        features, paid = tree.columns[node][: tree.size[node]], _SURCHARGE[tree.size[node]]
         for column in features:
-            tree.score[node] -= problem.penalty[column]
+            paid += problem.penalty[column]
+        anomaly = fit_shift(problem.stats, problem.first, inside, tree.shift[node])
+        for attempt in range(_ATTEMPTS):
+            project(problem.stats, problem.first, tree.shift[node], scalar)
+            noise = problem.noise[(node * 61 + attempt * 997) % NOISE :]
+            effort = _ROUNDS + 2 * (len(features) - 2), cells
+            faro(columns.values, features, scalar, inside, effort, noise, tree.ellipsoid[node])
+            before = anomaly
+            anomaly = fit_shift(problem.stats, problem.first, inside, tree.shift[node])
+            rows = 0.0
+            for i in range(n):
+                rows += scalar[1, i] * inside[i]
+            tree.score[node] = anomaly * rows / (rows + PRIOR_ROWS) - paid
+            # A contender that is still climbing goes on, or added features would take the credit.
+            if anomaly < 1.15 * before or tree.score[node] < 0.5 * top:
+                break
         _add_parents(problem, tree, np.int64(1), np.bool_(True))
     return True
 
 
 @kernel
-def _take_edge(problem: Problem, tree: Tree, node: int) -> int:
+def _take_edge(problem: Problem, tree: Tree, node: int, top: float) -> int:
     """Give `node` the columns of the best edge left, and return its parent, or -1."""
-    top = 0.0
-    for other in range(node):
-        top = max(top, tree.score[other])
     while True:
         parent, best = -1, (_HOPELESS * top - _SLACK if problem.heuristic == 3 else -np.inf)
         for other in range(node):
@@ -253,15 +257,17 @@ def _take_edge(problem: Problem, tree: Tree, node: int) -> int:
         for j in range(size + 1):
             tree.columns[node, j] = tree.columns[parent, j] if j < size else f
 
-        visits = 0
+        visits, beaten = 0, False
         for other in range(node):
-            if tree.size[other] == size + 1 and tree.score[other] > -np.inf:
+            if tree.score[other] > -np.inf:
                 shared = 0
                 for j in range(size + 1):
-                    for k in range(size + 1):
+                    for k in range(tree.size[other]):
                         shared += tree.columns[node, j] == tree.columns[other, k]
-                visits += shared == size + 1
-        if visits < (problem.visits if size else 1):
+                if shared == tree.size[other]:
+                    visits += shared == size + 1
+                    beaten |= 1 < shared <= size and tree.score[other] > best  # by fewer features
+        if visits < (problem.visits if size else 1) and not beaten:
             return parent
 
 

@@ -108,7 +108,7 @@ class Trial:
 
     def _score(self, search: Search, tree: Tree, white: Floats) -> float:
         """A soft maximum over the nodes: a real RIM shows in many of them, a lucky one in few."""
-        scores = np.append(tree.score, search.evidence.anomaly(np.ones(len(white), bool)))
+        scores = np.append(tree.score.astype(float), search.evidence.anomaly(np.ones(len(white), bool)))
         return float(_SOFTNESS * np.logaddexp.reduce(scores[scores > -np.inf] / _SOFTNESS))
 
     @cached_property
