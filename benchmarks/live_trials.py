@@ -83,10 +83,14 @@ class Kills(NamedTuple):
 def kills(graph, count, seed, speed=10):
     """SIGKILL a node at a random moment and start it again, `count` times."""
     rng = random.Random(seed)
-    scenario = Scenario(300 + count * 8 * speed, seed, ("corridor", "left_turn"))
+    scenario = Scenario(600 + count * 12 * speed, seed, ("corridor", "left_turn"))
     _, parameters = start_nodes(graph, scenario)
     play_run(graph, simulate(scenario), speed)
-    graph.until(lambda: graph.regions and graph.regions[-1].rims)
+    both = {("x", "y"), ("cmd_wz",)}
+    graph.until(
+        lambda: graph.regions and {tuple(r.features) for r in graph.regions[-1].rims} == both
+    )
+    del graph.regions[:-1]
     for name in rng.sample(NODES * count, count) if count > 2 else NODES:
         graph.spin(rng.uniform(0, 2))
         graph.end(name, signal.SIGKILL)

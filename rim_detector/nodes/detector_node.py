@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from std_srvs.srv import Trigger
@@ -18,7 +19,7 @@ from rim_detector.nodes.masks import MaskPublisher
 from rim_detector.nodes.saved import SavedState
 from rim_detector.nodes.stream import ObservationSubscriber
 from rim_detector.nodes.worker import Worker
-from rim_detector.observations import Observations, State, Status
+from rim_detector.observations import Observations, Status
 from rim_detector.planning.query import RimSet
 from rim_detector.srv import DismissRim, QueryRims
 from rim_detector.track.detector import Detector
@@ -50,18 +51,10 @@ class DetectorNode(RimNode):
         every(self, 1.0, self._tick)
 
     def status(self) -> Status:
-        source, snapshot = self._stream.status(), self._worker.snapshot
-        decisive = snapshot.status if source.state is State.WATCHING else source
-        problems = (
-            *source.problems,
-            *snapshot.status.problems,
-            *self._worker.problems.current(),
-            *self._saved.problems,
-            *self._masks.problems,
-        )
-        details = {**snapshot.status.details, **source.details}
-        details["rows waiting"] = str(self._worker.rows_waiting)
-        return Status(decisive.state, decisive.reason, problems, details)
+        status = self._stream.status().then(self._worker.snapshot.status)
+        problems = self._worker.problems.current() + self._saved.problems + self._masks.problems
+        details = {"rows waiting": str(self._worker.rows_waiting)}
+        return status.then(replace(status, problems=problems, details=details))
 
     def finish(self) -> None:
         self._worker.stop()

@@ -45,6 +45,7 @@ class Inbox:
         self._group = _NeverExecuted()
         self._subscriptions: dict[str, Subscription] = {}
         self._held: list[tuple[int, str, Any]] = []
+        self._before_clock: dict[str, Any] = {}  # the newest by role: a map comes only once
         if not get_rmw_implementation_identifier().startswith(_NOTES_ARRIVALS):
             every(node, _FAST_PERIOD, self.collect)
 
@@ -68,6 +69,10 @@ class Inbox:
         for arrived, role, message in sorted(due, key=itemgetter(0)):
             if role == CLOCK:
                 self.now = message.clock.sec + 1e-9 * message.clock.nanosec
+                while self.now and self._before_clock:
+                    self._receive(*self._before_clock.popitem(), self.now)
+            elif self.sim_time and not self.now:
+                self._before_clock[role] = message
             else:
                 self._receive(role, message, self.now if self.sim_time else 1e-9 * arrived)
         if not self.sim_time:

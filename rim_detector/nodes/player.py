@@ -32,7 +32,7 @@ class Player:
         if speed:
             self._publishers["/clock"] = node.create_publisher(Clock, "/clock", 100)
         self._clock = self._publishers.get("/clock")
-        self._speed = speed or 1.0
+        self.speed = speed or 1.0
 
     def heard(self, topics: Iterable[str]) -> bool:
         """Whether each of these has a subscriber."""
@@ -44,7 +44,7 @@ class Player:
         for seconds, topic, message in items:
             if seconds != previous:
                 previous = seconds
-                wait = began + seconds / self._speed - time.monotonic()
+                wait = began + seconds / self.speed - time.monotonic()
                 if self._clock and wait < -_MAX_LAG:
                     began -= wait
                 time.sleep(max(wait, 0.0))

@@ -5,6 +5,7 @@ They all lie under `sim/`, where no real base listens for commands.
 
 from __future__ import annotations
 
+import signal
 import threading
 import time
 from importlib.util import find_spec
@@ -72,6 +73,7 @@ class SimRobot(Program):
         items = messages(self._run, MessageClasses(), self._topics, start)
         items = takewhile(lambda _: not self._stopping.is_set(), items)
         self._player.play(((at, f"sim/{name}", message) for at, name, message in items), start)
+        signal.raise_signal(signal.SIGTERM)  # the run is over, and so is the node
 
 
 def main() -> None:

@@ -139,7 +139,7 @@ class ObservationSubscriber:
             self._drop("malformed batches", f"malformed observations: {error}")
             return False
         if bad := len(message.time) - len(batch):
-            self._drop("malformed rows", "observations with NaN or a singular covariance", bad)
+            self._drop("rows dropped", "observations with NaN or a singular covariance", bad)
         if len(batch):
             self._counts["rows received"] += len(batch)
             self._on_batch(batch)

@@ -26,8 +26,10 @@ def test_an_untuned_robot_calibrates_and_finds_its_corridor(graph):
     graph.diagnostic("context_node", "waiting")
     nodes.append(graph.start("sim_robot", {"use_sim_time": True, "rate": 25, "fault_start": 100}))
 
-    (rim,) = graph.rims("watching", count=1).rims
-    assert (rim.features, rim.frame_id) == (["x", "y"], "map")
+    # One pass may be explained in other features too; further ones show that it is the place.
+    graph.until(lambda: ["x", "y"] in [rim.features for rim in graph.regions[-1].rims])
+    (rim,) = graph.regions[-1].rims
+    assert rim.frame_id == "map"
     left, right, bottom, top = MAIN_CORRIDOR
     assert left < rim.center[0] < right and bottom < rim.center[1] < top
     states = list(dict.fromkeys(message.state for message in graph.regions))

@@ -91,4 +91,4 @@ def test_malformed_observations_are_dropped_and_counted(graph, listener, send):
     send(bad_rows)
     graph.until(lambda: starts)
     details = subscriber.status().details
-    assert (starts, details["malformed rows"], details["rows received"]) == ([3], "2", "3")
+    assert (starts, details["rows dropped"], details["rows received"]) == ([3], "2", "3")

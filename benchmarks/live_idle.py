@@ -1,0 +1,16 @@
+"""The baseline for the context node's CPU: the same subscriptions, with empty callbacks."""
+
+import rclpy
+
+from benchmarks.live_robot import USUAL_RATES
+from rim_detector.nodes.base import QUEUE_DEPTH
+from rim_detector.nodes.interfaces import message_class
+from rim_detector.sim.messages import TOPICS
+
+
+def idle(namespace):
+    rclpy.init()
+    node = rclpy.create_node("idle", namespace=namespace)
+    for name in USUAL_RATES:
+        node.create_subscription(message_class(TOPICS[name]), name, lambda _: None, QUEUE_DEPTH)
+    rclpy.spin(node)
