@@ -239,7 +239,6 @@ def _size(step: Pose) -> float:
 def _is_jump(step: Pose, last: Sample, sample: Sample) -> bool:
     if not _size(step) > JUMP:
         return False
-    elapsed = sample.time - last.time
     speed = max(math.hypot(*one.twist[:2]) for one in (last, sample))
     turn = max(abs(one.twist[2]) for one in (last, sample))
     if sample.disturbed:
@@ -247,5 +246,5 @@ def _is_jump(step: Pose, last: Sample, sample: Sample) -> bool:
         if abs(sample.pose.position) < JUMP < abs(step.position):
             return True
         speed, turn = max(speed, _BRISK), math.inf
-    too_far = abs(step.position) > JUMP + 2 * speed * elapsed
-    return too_far or abs(cmath.phase(step.heading)) > JUMP + 2 * turn * elapsed
+    too_far = abs(step.position) > JUMP + 2 * speed * sample.elapsed
+    return too_far or abs(cmath.phase(step.heading)) > JUMP + 2 * turn * sample.elapsed

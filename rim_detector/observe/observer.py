@@ -18,8 +18,10 @@ from rim_detector.observe.aligner import Aligner, Rows
 from rim_detector.observe.calibrator import Calibrator, EchoCheck
 from rim_detector.observe.clock import HOLD
 from rim_detector.observe.context import assemble, context_sources, feature_names, schema_of
+from rim_detector.observe.odometry import MAX_RATE
 from rim_detector.observe.sight import SILENT, Sight
 from rim_detector.observe.topics import REQUIRED
+from rim_detector.observe.traffic import Flow
 from rim_detector.settings import Settings
 
 _SILENCE = 2.0  # s without odometry
@@ -172,7 +174,7 @@ class Observer:
         found = []
         if unread := [name for name in model.residuals if name not in {*AXES, *self._read}]:
             found.append(f"nothing has come in for the model's {', '.join(unread)}")
-        rate = self.aligner.odometry.rate
+        rate = min(self.aligner.traffic.flows.get("odometry", Flow()).rate, MAX_RATE)
         if rate and not 0.6 < rate / model.rate < 1.6:
             found.append(f"odometry comes at {rate:.0f} Hz; the model is for {model.rate:.0f} Hz")
         return found

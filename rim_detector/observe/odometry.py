@@ -8,12 +8,13 @@ from collections import Counter, deque
 from typing import Any, NamedTuple
 
 from rim_detector.observations import MAX_BATCH_ROWS
-from rim_detector.observe.clock import GAP, HOLD, Pacer, stamp_of
+from rim_detector.observe.clock import GAP, HOLD, MAX_DELAY, Pacer, stamp_of
 from rim_detector.observe.commands import checked
 from rim_detector.observe.geometry import UNKNOWN, Pose, frame_name, planar
 
 MAX_RATE = 250.0  # Hz
 _BURST = 10  # samples that may come faster than that
+_BUNCHED = 1e-4  # s put between samples that arrive together
 _AT_REST = 0.02, 0.05  # m/s and rad/s
 _SLOTS = 2**18  # fingerprints kept: hours of samples, in 1 MiB
 _REPLAY_HOLD = 3.0  # s that one recognised sample vouches for the next
@@ -21,6 +22,7 @@ _REPLAY_HOLD = 3.0  # s that one recognised sample vouches for the next
 
 class Sample(NamedTuple):
     time: float
+    elapsed: float  # s of motion since the sample before
     twist: tuple[float, float, float]
     pose: Pose
     frame: str
@@ -37,20 +39,16 @@ class Odometry:
         self.longest_dropout = 0.0
         self._dropped = dropped
         self._waiting: deque[Sample] = deque(maxlen=MAX_BATCH_ROWS)
-        self._last = Sample(-math.inf, (0.0, 0.0, 0.0), UNKNOWN, "", False, False, False)
+        self._last = Sample(-math.inf, 0.0, (0.0, 0.0, 0.0), UNKNOWN, "", False, False, False)
         self._stamp = 0.0
-        self._period = 0.0
+        self._period, self._steps = 0.0, 0
+        self._skipped = 0.0  # s of samples dropped since the last one kept
         self._speed, self._turn = 0j, 0.0  # smoothed
         self._disturbed = False
         self._earliest = -math.inf  # for the next sample, under the rate limit
         self._pacer = Pacer()
         self._laps = _Laps()
         self._axes = _Axes()
-
-    @property
-    def rate(self) -> float:
-        """Samples per second, lately."""
-        return 1 / self._period if self._period else 0.0
 
     @property
     def last_time(self) -> float:
@@ -77,19 +75,19 @@ class Odometry:
             self._dropped["odometry repeated"] += 1
             return
 
-        time = self._pacer.time(stamp, now)
-        self._stamp = stamp
-        self._count_missed(stamped if stamped > 0 else time - last.time)
-        self._disturbed |= self._pacer.late or abs(stamped - (time - last.time)) > GAP
-        if time <= last.time + 1e-4 or time < self._earliest:
+        time = max(self._pacer.time(stamp, now), last.time + _BUNCHED)
+        step, self._stamp = time - last.time, stamp
+        self._count_missed(stamped if stamped > 0 else step)
+        self._disturbed |= self._pacer.late or abs(stamped - step) > GAP
+        if time < self._earliest:
             self._dropped[f"odometry bunched or over {MAX_RATE:.0f} Hz"] += 1
+            self._skipped += self._period
             return
         self._earliest = max(self._earliest, time - _BURST / MAX_RATE) + 1 / MAX_RATE
-        step = time - last.time
         if GAP < step < math.inf:
             self.dropouts += 1
             self.longest_dropout = max(self.longest_dropout, step)
-            self._disturbed = True
+        self._disturbed |= GAP < step < math.inf or self._skipped > MAX_DELAY
 
         # A sample that merely stands still is no sign of a replay.
         telling = stamped != 0 and (bool(stamp) or (pose.known and pose != last.pose))
@@ -100,8 +98,10 @@ class Odometry:
         rolling = self._is_rolling(twist, step)
         self.frame = frame_name(message.header.frame_id)
         self.base_frame = frame_name(message.child_frame_id)
-        self._last = Sample(time, twist, pose, self.frame, rolling, disturbed, replayed)
-        self._disturbed = False
+        self._last = Sample(
+            time, step + self._skipped, twist, pose, self.frame, rolling, disturbed, replayed
+        )
+        self._disturbed, self._skipped = False, 0.0
         if len(self._waiting) == MAX_BATCH_ROWS:
             self._dropped["odometry not collected in time"] += 1
         self._waiting.append(self._last)
@@ -114,11 +114,11 @@ class Odometry:
         return drives or min(abs(turn), abs(self._turn)) > _AT_REST[1]
 
     def _count_missed(self, step: float) -> None:
-        if 0 < step < GAP:
-            period = self._period or step
-            if step > 1.8 * period:
-                self.missed += round(step / period) - 1
-            self._period = period + 0.1 * (min(step, 3 * period) - period)
+        if step < GAP:
+            self._steps += 1
+            self._period += (step - self._period) / min(self._steps, 100)
+            if self._steps > 20:  # a short step makes up for a long one
+                self.missed = max(0, self.missed + round(step / self._period) - 1)
 
     def take(self, now: float) -> list[Sample]:
         """The samples that nothing still to arrive can change."""

@@ -56,6 +56,21 @@ def test_a_coarse_clock_loses_no_samples():
     assert_healthy(rows)
 
 
+def test_samples_that_arrive_in_pairs_without_stamps_are_all_kept():
+    stream = [(role, message, round(time * 20) // 2 / 10) for role, message, time in events()]
+    for message, _ in robot.odometry(stream):
+        robot.restamp(message, 0)
+    rows, observer = observe(stream)
+    assert len(rows) == len(robot.run().time)
+    assert int(observer.overall().details["missed odometry samples"]) <= 1
+    assert_healthy(rows)
+
+
+def test_short_stalls_are_no_odometry_resets():
+    rows = robot.align([(role, m, max(time, time // 3 * 3 + 0.95)) for role, m, time in events()])
+    assert len(set(rows.places.frames)) == 1
+
+
 def test_a_backlog_after_a_stall_is_no_evidence():
     stalled = [(r, m, START + 16 if 10 < t - START < 16 else t) for r, m, t in events()]
     rows, observer = observe(stalled)
