@@ -1,6 +1,8 @@
 """How hot loops are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,6 +20,15 @@ _OPTIONS: dict[str, Any] = {
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and cache on disk where that is possible."""
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled: Any = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no cache directory is writable
         return cast(Function, numba.njit(**_OPTIONS)(function))
+    if cache := getattr(compiled, "_cache", None):  # absent under NUMBA_DISABLE_JIT
+        cache.save_overload = partial(_save_if_room, cache.save_overload)
+    return cast(Function, compiled)
+
+
+def _save_if_room(save: Callable[..., None], *arguments: Any) -> None:
+    """Numba lets a full disk fail the call that it has just compiled, and has no option for it."""
+    with suppress(OSError):
+        save(*arguments)

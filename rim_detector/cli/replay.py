@@ -26,8 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from rim_detector.model.nominal import NominalModel
     from rim_detector.offline.replay import replay
+    from rim_detector.offline.report.page import check_output
+    from rim_detector.offline.report.replay import write_replay_report
     from rim_detector.settings import Settings
 
+    if arguments.report:
+        check_output(arguments.report, arguments.bag, arguments.model, arguments.params)
     settings = Settings.load(arguments.params)
     model = NominalModel.load(arguments.model) if arguments.model else None
     result = replay(arguments.bag, settings, model)
@@ -40,6 +44,9 @@ def run(arguments: argparse.Namespace) -> None:
     for problem in result.status.problems:
         tell(f"Note: {problem}")
     print_result(arguments, _text(result), _content(result))
+    if arguments.report:
+        write_replay_report(arguments.report, result)
+        tell(f"Wrote {arguments.report}.")
 
 
 def _text(result: Replay) -> str:

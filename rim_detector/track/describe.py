@@ -65,7 +65,11 @@ def _effects(scene: Scene, beta: Floats, rows: Bools) -> str:
     schema, contribution = scene.schema, scene.terms[rows] * beta
     size = np.abs(contribution).mean(axis=0)
     allowed = scene.tolerance[rows].mean(axis=0)[:, None]
-    ranking = size * np.sqrt(scene.blocks.weight[rows].mean(axis=0))[:, None] * (size > allowed / 2)
+    ranking = size * np.sqrt(scene.blocks.weight[rows].mean(axis=0))[:, None]
+    matters = (size > allowed) | (ranking == ranking.max())
+    # Wheels, gyro and map often repeat what the odometry says, so the plainest view speaks.
+    view = np.array([_view(name) for name in schema.residuals])
+    ranking *= (view == view[matters.any(axis=1)].min())[:, None] & (matters | (size > allowed / 2))
     order = np.argsort(-ranking, axis=None)[:_MAX_EFFECTS]
     phrases = []
     for flat in sorted(flat for flat in order if flat == order[0] or ranking.flat[flat] > 0):
@@ -82,6 +86,11 @@ def _effects(scene: Scene, beta: Floats, rows: Bools) -> str:
         else:
             phrases.append(f"{name} is {amount} {'above' if value > 0 else 'below'} the model")
     return " and ".join(phrases)
+
+
+def _view(residual: str) -> int:
+    source = residual.partition("_")[0]
+    return 3 if source == "wheel" else 2 if residual == "loc_wz" else int(source in ("gyro", "loc"))
 
 
 def where(region: Region) -> str:

@@ -31,6 +31,7 @@ _COSTS = {
 }
 _FEATURE_COST = (0.03, 11.0)  # any other
 _STAND_IN_COST = (0.12, 0.0)  # on a robot, rays and the like can single out almost any place
+_STRIP_COST = (0.5, 0.0)  # x without y runs across the whole map, which is no place
 _SECOND_CAUSE_COST = (0.05, 4.0)
 _WINDOW_COSTS = ((0.0, 0.0), (0.12, 7.0), (0.14, 11.0))  # by its ends; time fits any one event
 _SEARCHED_SETS = 4
@@ -123,6 +124,8 @@ def _cost(scene: Scene, features: tuple[str, ...], window_ends: int = 0) -> Floa
         costs.append(_COSTS.get(name, _FEATURE_COST))
         if scene.motion and name not in _COSTS:
             costs.append(_STAND_IN_COST)
+    if features[:2] != PLACE and {*PLACE} <= {*scene.names} and {*PLACE} & {*features}:
+        costs.append(_STRIP_COST)
     return np.sum(costs, axis=0)
 
 
@@ -146,24 +149,24 @@ def _fits(
     search = Search(context[:, columns], names, evidence, scene.schema.angles, seed)
 
     yield from (search.fit((name,)).region for name in _COSTS if name in usable - {*PLACE})
+    points = place(np.zeros(2), np.eye(2)).project(scene.blocks.context[faulty], scene.names)
+    points = points[np.isfinite(points).all(axis=1)]
+    starts = [region for region in starts if region.features == PLACE]
+    if len(points) >= 3:
+        center, axes, radii = enclosing_ellipse(points)
+        starts.append(place(center, (axes * (1.01 * radii + 0.01 * radii.max()) ** 2) @ axes.T))
+        yield starts[-1]
     if has_place := usable.issuperset(PLACE):
-        points = place(np.zeros(2), np.eye(2)).project(scene.blocks.context[faulty], scene.names)
-        points = points[np.isfinite(points).all(axis=1)]
-        starts = [region for region in starts if region.features == PLACE]
-        if len(points) >= 3:
-            center, axes, radii = enclosing_ellipse(points)
-            starts.append(place(center, (axes * (1.01 * radii + 0.01 * radii.max()) ** 2) @ axes.T))
-        yield from starts
         yield search.fit(PLACE, starts).region
 
     scale = signature.anomaly(faulty)
-    costs = np.array([_cost(scene, (name,)) for name in names])
+    costs = np.array([_COSTS[name] if name in PLACE else _cost(scene, (name,)) for name in names])
     for fit in search.fs_rim(penalty=costs @ (scale, 1.0))[:_SEARCHED_SETS]:
         features = fit.region.features
         rest = tuple(name for name in features if name not in PLACE)
         if not has_place or rest == features or features[:2] == PLACE:
             yield fit.region
-        elif rest:  # x without y is a strip across the whole map, which is no place
+        elif rest:
             yield search.fit(PLACE + rest[:2], [fit.region]).region
 
 

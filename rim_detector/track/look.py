@@ -26,6 +26,7 @@ MAX_CONFIRMED = 32
 _MIN_CANDIDATE_Z = 3.0
 _GROWTH = 0.3  # of its support, after which a region's shape is fitted again
 _MERGE_SHARE = 0.85  # of two regions' anomaly, that one region must reach to replace them
+_SAME_BLOCKS = 0.7
 _FRINGE_SHARE = 0.4  # of a RIM's blocks
 
 
@@ -139,12 +140,15 @@ class Look:
         self._merge(track)
 
     def _merge(self, track: Track) -> bool:
-        """One fault gives one RIM: join this with an alike one, if a single region fits both."""
+        """One fault gives one RIM: join this with one alike in shift or blocks, if one region fits both."""
         for other in self._tracks:
-            if other is track or not self._is_remembered(other) or not self._alike(track, other):
+            if other is track or not self._is_remembered(other):
+                continue
+            rows = self._rows[track] | self._rows[other]
+            shared = (self._rows[track] & self._rows[other]).sum()
+            if shared <= _SAME_BLOCKS * rows.sum() and not self._alike(track, other):
                 continue
             pair = sorted((track, other), key=_seniority)
-            rows = self._rows[track] | self._rows[other]
             others = self._shift_of(one for one in self._tracks if one not in pair)
             beta = fit_shift(self._scene, rows, self._weight, others)
             signature = Signature.of(self._scene, beta, rows, self._weight, others)
