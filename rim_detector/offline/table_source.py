@@ -38,6 +38,8 @@ def open_source(path: Path, encoding: str) -> Iterator[Source]:
             raise RimError(f"it is over the limit of {MAX_BYTES // 2**30} GiB")
         with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_OFFLINE) as database:
             database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            # This optimiser would run the rare cells' slow readings on every cell.
+            database.execute("SET disabled_optimizers = 'common_subexpressions'")
             # DuckDB gets a copy, since it takes some paths for URLs or patterns.
             copy = Path(folder) / "rows"
             yield _open(database, path.read_bytes(), encoding, copy)
