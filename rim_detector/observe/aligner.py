@@ -21,8 +21,6 @@ from rim_detector.observe.series import Series
 from rim_detector.observe.traffic import Traffic
 from rim_detector.settings import Settings
 
-MOTION_ROLES = ("command", "odometry", "pause", "imu", "joints", "tf", "pose")
-
 
 class Cause(IntEnum):
     """Why a row is unusable. The highest that applies is given."""
@@ -40,6 +38,7 @@ class Rows(NamedTuple):
     moving: Bools  # by the odometry or by a fresh command
     cause: Ints
     seconds: Floats  # that each row stands for
+    spacing: Floats  # s between rows, lately
     places: Places
 
 
@@ -96,8 +95,9 @@ class Aligner:
         usable = commanded & (cause == Cause.NONE)
         log = MotionLog(command_time, command, time, twist, usable, channels)
         steps, self._last_time = np.diff(time, prepend=self._last_time), time[-1]
-        active = rolling | moving(held)
-        return Rows(log, held, active, cause, np.where(steps > GAP, 0.0, steps), places)
+        seconds = np.where(steps > GAP, 0.0, steps)
+        spacing = np.array([sample.spacing for sample in samples])
+        return Rows(log, held, rolling | moving(held), cause, seconds, spacing, places)
 
     def problems(self, now: float) -> list[str]:
         """What is wrong with the inputs now."""

@@ -112,18 +112,20 @@ class Calibrator:
 class EchoCheck:
     """Looks at the first motion for odometry that merely repeats the command.
 
-    Calibration does so too, but a model may come from before the base was reconfigured.
+    Calibration does so too, but later, and a model may be from before the base was reconfigured.
     """
 
     def __init__(self, model: NominalModel | None) -> None:
         self.found_at = math.inf
-        needed = model and not any(name.startswith(WHEEL) for name in model.residuals)
-        self._record = MotionRecord(_ECHO_SECONDS) if needed else None
+        self._model = model
+        self._record: MotionRecord | None = MotionRecord(_ECHO_SECONDS)
 
     def add(self, rows: Rows) -> None:
-        if record := self._record:
-            record.add(rows)
-            if record.full_at < math.inf:
-                self._record = None
-                if echoes(record.log(until=record.full_at), VX):
-                    self.found_at = record.full_at
+        if (record := self._record) is None:
+            return
+        record.add(rows)
+        if record.full_at < math.inf:
+            self._record, log = None, record.log(until=record.full_at)
+            views = self._model.residuals if self._model else log.channels
+            if echoes(log, VX) and not any(name.startswith(WHEEL) for name in views):
+                self.found_at = record.full_at

@@ -18,10 +18,8 @@ from rim_detector.observe.aligner import Aligner, Rows
 from rim_detector.observe.calibrator import Calibrator, EchoCheck
 from rim_detector.observe.clock import HOLD
 from rim_detector.observe.context import assemble, context_sources, feature_names, schema_of
-from rim_detector.observe.odometry import MAX_RATE
 from rim_detector.observe.sight import SILENT, Sight
 from rim_detector.observe.topics import REQUIRED
-from rim_detector.observe.traffic import Flow
 from rim_detector.settings import Settings
 
 _SILENCE = 2.0  # s without odometry
@@ -53,9 +51,7 @@ class Observer:
         self._sight = Sight()
         self._told: dict[str, float] = {}
         self._read: set[str] = set()  # channels that have had a value
-        self.recalibrate()
-        self.model, self._echo = model, EchoCheck(model)
-        self._predictor = Predictor(model) if model else None
+        self._use(model)
 
     def add(self, role: str, message: Any, received: float) -> None:
         """Take a message, at a time on the receiver's clock. A malformed one is only counted."""
@@ -76,7 +72,7 @@ class Observer:
         prediction = self._predictor.step(rows.log) if self._predictor else None
         self._sight.add(rows, prediction, self.model.residuals if self.model else ())
 
-        raw = prediction if prediction and not start else _uncalibrated(rows)
+        raw = _uncalibrated(rows)
         modelled = prediction or raw
         command = np.vstack([raw.command[:start], modelled.command[start:]])
         command[~rows.log.usable] = np.nan
@@ -88,10 +84,7 @@ class Observer:
 
     def recalibrate(self) -> None:
         """Drop the model, and learn a new one from the motion to come."""
-        self.model = self._predictor = None
-        self._calibrator = Calibrator(self._duration, self._executor)
-        self._echo = EchoCheck(None)
-        self._sight.forget_model()
+        self._use(None)
 
     def status(self, now: float) -> Status:
         now = self.aligner.timeline.advance(now)
@@ -106,14 +99,21 @@ class Observer:
         blind = self._sight.blind_overall(self.aligner.traffic.seconds)
         return self._status(blind, self._incidents(), self.aligner.timeline.now)
 
+    def _use(self, model: NominalModel | None) -> None:
+        self.model = model
+        self._predictor = Predictor(model) if model else None
+        self._calibrator = Calibrator(self._duration, self._executor)
+        self._echo = EchoCheck(model)
+        self._sight.forget_model()
+
     def _calibrate(self, rows: Rows) -> int:
         """How many of the rows came before there was a model."""
         time = rows.log.time
         if (model := self._calibrator.add(rows)) is None:
             return len(time)
         record = self._calibrator.record
-        self.recalibrate()
-        self.model, self._predictor = model, Predictor(model)
+        self._use(model)
+        assert self._predictor
         # The predictor needs the commands that are still taking effect.
         self._predictor.step(record.log(until=math.nextafter(time[0], -math.inf)))
         return int(np.searchsorted(time, record.full_at, side="right"))
@@ -127,31 +127,32 @@ class Observer:
         part: range,
     ) -> list[Observations]:
         """A batch for each stretch of `part` that lies in one frame."""
+        variance = result.variance * _oversampling(rows, model)[:, None]
+        covariance = variance[:, :, None] * np.eye(variance.shape[1])
+        valid = result.valid & (rows.log.time <= self._echo.found_at)[:, None]
+        arrays = rows.log.time, context, result.residual, result.predicted, covariance, valid
         batches = []
         for frame, numbers in groupby(part, rows.places.frames.__getitem__):
             schema = schema_of(self._features, model, frame)
-            covariance = result.variance[:, :, None] * np.eye(len(schema.residuals))
-            valid = result.valid & (rows.log.time <= self._echo.found_at)[:, None]
-            arrays = rows.log.time, context, result.residual, result.predicted, covariance, valid
             batches.append(Observations(schema, *arrays)[np.fromiter(numbers, int)])
         return batches
 
     def _blind_for_good(self) -> str | None:
-        if self.model is None:
-            return self._calibrator.failure
-        return self.model.blind_reason or (_ECHO if self._echo.found_at < math.inf else None)
+        if self._echo.found_at < math.inf:
+            return _ECHO
+        return self.model.blind_reason if self.model else self._calibrator.failure
 
     def _incidents(self) -> list[str]:
-        unseen = (
-            [] if self._blind_for_good() else self._sight.problems(self.aligner.traffic.seconds)
-        )
-        return self.aligner.incidents() + unseen
+        incidents = self.aligner.incidents() + list(self.model.notes if self.model else ())
+        if not self._blind_for_good():
+            incidents += self._sight.problems(self.aligner.traffic.seconds)
+        return incidents
 
     def _status(self, blind: str | None, incidents: list[str], now: float) -> Status:
         aligner, model, blind = self.aligner, self.model, self._blind_for_good() or blind
         problems, details = aligner.problems(now) + incidents, aligner.details()
         if model:
-            problems += [*model.notes, *self._mismatches(model)]
+            problems += self._missing_sensors(model)
             details |= {"latency": f"{model.latency:.3f} s", "residuals": " ".join(model.residuals)}
             details["spikes"] = str(self._sight.spikes)
 
@@ -167,17 +168,17 @@ class Observer:
             reason = f"calibrating: {seconds:.0f} of {self._duration:.0f} s of motion"
         return Status(state, reason, tuple(problems), details)
 
-    def _mismatches(self, model: NominalModel) -> list[str]:
-        """How the inputs differ from those that the model was calibrated on."""
-        if self.aligner.traffic.seconds < _WARM_UP:
-            return []
-        found = []
-        if unread := [name for name in model.residuals if name not in {*AXES, *self._read}]:
-            found.append(f"nothing has come in for the model's {', '.join(unread)}")
-        rate = min(self.aligner.traffic.flows.get("odometry", Flow()).rate, MAX_RATE)
-        if rate and not 0.6 < rate / model.rate < 1.6:
-            found.append(f"odometry comes at {rate:.0f} Hz; the model is for {model.rate:.0f} Hz")
-        return found
+    def _missing_sensors(self, model: NominalModel) -> list[str]:
+        unread = [name for name in model.residuals if name not in {*AXES, *self._read}]
+        if unread and self.aligner.traffic.seconds > _WARM_UP:
+            return [f"nothing has come in for the model's {', '.join(unread)}"]
+        return []
+
+
+def _oversampling(rows: Rows, model: NominalModel | None) -> Floats:
+    """Odometry that comes faster than in calibration holds no more evidence per second."""
+    ratio = 1 / np.maximum(rows.spacing * model.rate, 1e-3) if model else rows.spacing * 0
+    return np.where(ratio > 1.25, ratio, 1.0)
 
 
 def _uncalibrated(rows: Rows) -> Prediction:

@@ -23,6 +23,7 @@ _REPLAY_HOLD = 3.0  # s that one recognised sample vouches for the next
 class Sample(NamedTuple):
     time: float
     elapsed: float  # s of motion since the sample before
+    spacing: float  # s between samples, lately
     twist: tuple[float, float, float]
     pose: Pose
     frame: str
@@ -39,9 +40,10 @@ class Odometry:
         self.longest_dropout = 0.0
         self._dropped = dropped
         self._waiting: deque[Sample] = deque(maxlen=MAX_BATCH_ROWS)
-        self._last = Sample(-math.inf, 0.0, (0.0, 0.0, 0.0), UNKNOWN, "", False, False, False)
+        self._last = Sample(-math.inf, 0.0, 0.0, (0.0, 0.0, 0.0), UNKNOWN, "", False, False, False)
         self._stamp = 0.0
-        self._period, self._steps = 0.0, 0
+        self._period = _Mean()  # of the stamps
+        self._spacing = _Mean()  # of the samples that are kept
         self._skipped = 0.0  # s of samples dropped since the last one kept
         self._speed, self._turn = 0j, 0.0  # smoothed
         self._disturbed = False
@@ -81,7 +83,7 @@ class Odometry:
         self._disturbed |= self._pacer.late or abs(stamped - step) > GAP
         if time < self._earliest:
             self._dropped[f"odometry bunched or over {MAX_RATE:.0f} Hz"] += 1
-            self._skipped += self._period
+            self._skipped += self._period.value
             return
         self._earliest = max(self._earliest, time - _BURST / MAX_RATE) + 1 / MAX_RATE
         if GAP < step < math.inf:
@@ -96,10 +98,19 @@ class Odometry:
         twist = self._axes.body_twist(twist, pose, last.pose, step)
         disturbed = self._disturbed or was_in_odom_frame != self._axes.in_odom_frame
         rolling = self._is_rolling(twist, step)
+        spacing = self._spacing.add(step)
         self.frame = frame_name(message.header.frame_id)
         self.base_frame = frame_name(message.child_frame_id)
         self._last = Sample(
-            time, step + self._skipped, twist, pose, self.frame, rolling, disturbed, replayed
+            time,
+            step + self._skipped,
+            spacing,
+            twist,
+            pose,
+            self.frame,
+            rolling,
+            disturbed,
+            replayed,
         )
         self._disturbed, self._skipped = False, 0.0
         if len(self._waiting) == MAX_BATCH_ROWS:
@@ -114,11 +125,9 @@ class Odometry:
         return drives or min(abs(turn), abs(self._turn)) > _AT_REST[1]
 
     def _count_missed(self, step: float) -> None:
-        if step < GAP:
-            self._steps += 1
-            self._period += (step - self._period) / min(self._steps, 100)
-            if self._steps > 20:  # a short step makes up for a long one
-                self.missed = max(0, self.missed + round(step / self._period) - 1)
+        period = self._period.add(step)
+        if step < GAP and self._period.count > 20:  # a short step makes up for a long one
+            self.missed = max(0, self.missed + round(step / period) - 1)
 
     def take(self, now: float) -> list[Sample]:
         """The samples that nothing still to arrive can change."""
@@ -126,6 +135,19 @@ class Odometry:
         while self._waiting and self._waiting[0].time < now - HOLD:
             samples.append(self._waiting.popleft())
         return samples
+
+
+class _Mean:
+    """Of about the last hundred steps in time, dropouts aside."""
+
+    def __init__(self) -> None:
+        self.value, self.count = 0.0, 0
+
+    def add(self, step: float) -> float:
+        if step < GAP:
+            self.count += 1
+            self.value += (step - self.value) / min(self.count, 100)
+        return self.value
 
 
 class _Laps:

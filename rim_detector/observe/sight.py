@@ -59,7 +59,7 @@ class Sight:
         seen, verdict, uncovered = rows.log.usable, _SEEN, 0.0
         if prediction:
             self.spikes += prediction.spikes
-            seen = prediction.valid.any(axis=1)
+            seen = np.asarray(prediction.valid.any(axis=1))
             uncommanded |= ~seen & ~moving(prediction.command) & ~moving(rows.command)
             uncovered = prediction.uncovered * rows.seconds.mean()
             predicted = prediction.predicted * prediction.valid * [name in AXES for name in names]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from rim_detector.model.calibration import NotEnoughMotion, calibrate
 from rim_detector.model.motion import MotionLog
 from rim_detector.model.nominal import NominalModel
 from rim_detector.observations import Observations
-from rim_detector.observe.aligner import MOTION_ROLES, Aligner
+from rim_detector.observe.aligner import Aligner
 from rim_detector.observe.calibrator import MotionRecord
 from rim_detector.observe.observer import Observer
 from rim_detector.offline.bag import Bag
@@ -21,7 +21,7 @@ _BATCH = 2000  # messages between flushes
 def motion_log(bag: Bag, settings: Settings, seconds: float = 1800.0) -> MotionLog:
     """The bag's first `seconds` of motion, to calibrate on."""
     aligner, record = Aligner(settings), MotionRecord(seconds)
-    for now in _feed(bag, aligner, MOTION_ROLES):
+    for now in _feed(bag, aligner):
         if rows := aligner.take(now):
             record.add(rows)
         if record.full_at < math.inf:
@@ -39,14 +39,14 @@ def self_calibrate(bag: Bag, settings: Settings) -> NominalModel | None:
 
 def observe_bag(bag: Bag, observer: Observer) -> Iterator[Observations]:
     """Every observation of the bag. Afterwards, `observer.overall()` gives its state."""
-    for now in _feed(bag, observer.aligner, observer.aligner.readers):
+    for now in _feed(bag, observer.aligner):
         yield from observer.flush(now)
 
 
-def _feed(bag: Bag, aligner: Aligner, roles: Collection[str]) -> Iterator[float]:
+def _feed(bag: Bag, aligner: Aligner) -> Iterator[float]:
     """Pass the messages on, and now and then yield the time at which to flush."""
     aligner.origin = bag.start_time
-    for count, (role, message, time) in enumerate(bag.messages(roles), 1):
+    for count, (role, message, time) in enumerate(bag.messages(aligner.readers), 1):
         aligner.add(role, message, time)
         if count % _BATCH == 0:
             yield time

@@ -85,6 +85,21 @@ def test_echoed_odometry_is_blind(given):
     assert observer.model is model
 
 
+def test_an_echo_is_told_before_calibration_ends_unless_the_wheels_can_stand_in():
+    for roles, state in ((), State.BLIND), (("joints",), State.CALIBRATING):
+        observer = Observer(settings())
+        feed(observer, echoed(events(*roles)))
+        assert observer.status(END).state == state
+
+
+def test_faster_odometry_is_no_more_evidence_per_second():
+    def information(rate):
+        rows, _ = observe(events(of=robot.run(rate=rate)))
+        return (rows.valid[:, 0] / rows.covariance[:, 0, 0]).sum()
+
+    assert information(60.0) == pytest.approx(information(20.0), rel=0.15)
+
+
 def test_a_calibration_that_cannot_see_is_tried_again():
     observer = Observer(settings(observe__calibration_duration=30))
     feed(observer, scaled(0, events())[:1300])
