@@ -47,10 +47,13 @@ class Explanation:
         skipped = np.any([self._spent, *(self._shell(part.fit) for part in self._parts)], axis=0)
         return self._table.design * ~skipped[:, None, None], self._rest
 
+    def absorbs(self, fit: Fit) -> bool:
+        """Whether this is what is left of a fault already found. If so, its rows are set aside."""
+        known = any(self._same_fault(part, fit) for part in self._parts)
+        self._spent |= fit.inside & known
+        return known
+
     def add(self, fit: Fit, p_value: float | None, rivals: list[tuple[str, ...]]) -> None:
-        if any(self._same_fault(part, fit) for part in self._parts):
-            self._spent |= fit.inside
-            return
         self._parts.append(_Part(fit, p_value, rivals, np.zeros(self._table.design.shape[2])))
         self._refit_shifts()
         if len(self._parts) > 1:  # each region was drawn with the other faults in the way
@@ -81,21 +84,22 @@ class Explanation:
         return noise.clip(self._rest, scale, _OUTLIER) + self._fitted(part)
 
     def _refit_shifts(self) -> None:
-        """Least squares for all shifts at once, then again with outliers pulled in."""
-        design, (_, k, p) = self._table.design, self._table.design.shape
+        """Least squares for all shifts at once, with outliers weighted down (Huber)."""
+        design, white = self._table.design, self._table.white
         masks = np.column_stack([part.fit.inside for part in self._parts])
         rows = np.flatnonzero(masks.any(axis=1))
-        joint = (design[rows, :, None, :] * masks[rows, None, :, None]).reshape(len(rows) * k, -1)
-        inverse, white = _inverse(joint.T @ joint), self._table.white
-        shifts, target = np.zeros(joint.shape[1]), white
-        for _ in range(4):
-            shifts = shifts + inverse @ (joint.T @ target[rows].ravel())
-            self._rest = white.copy()
-            self._rest[rows] -= (joint @ shifts).reshape(-1, k)
-            target = noise.clip(self._rest, np.maximum(noise.robust_scale(self._rest), 1), _OUTLIER)
-            if np.array_equal(target[rows], self._rest[rows]):
+        joint = design[rows, :, None, :] * masks[rows, None, :, None]
+        joint, target = joint.reshape(-1, masks.shape[1] * design.shape[2]), white[rows].ravel()
+        weight, self._rest = np.ones(len(target)), white.copy()
+        for _ in range(20):
+            weighted = joint.T * weight
+            shifts = _inverse(weighted @ joint) @ (weighted @ target)
+            self._rest[rows] = (target - joint @ shifts).reshape(-1, white.shape[1])
+            bound = _OUTLIER * np.maximum(noise.robust_scale(self._rest), 1)
+            before, weight = weight, 1 / np.maximum(np.abs(self._rest[rows]) / bound, 1).ravel()
+            if np.allclose(weight, before, rtol=0.05, atol=0):
                 break
-        for part, shift in zip(self._parts, shifts.reshape(-1, p), strict=True):
+        for part, shift in zip(self._parts, shifts.reshape(len(self._parts), -1), strict=True):
             part.shift = shift
 
     def _shell(self, fit: Fit) -> Bools:
@@ -113,7 +117,8 @@ class Explanation:
         if not fit.region.features or not set(fit.region.features) <= set(part.fit.region.features):
             return False
         radius = radius_squared(part.fit.region, self._table.context, self._table.names)
-        if not (radius[fit.inside] < 1.3**2).any():
+        radius = np.sqrt(radius[fit.inside])
+        if not ((radius < 1.3).any() and (radius < 3).mean() > 0.5):  # touching, and mostly near
             return False
         # There, does the shift go the part's way, or nowhere?
         evidence = evidence_of(self._table.design, self._own(part))

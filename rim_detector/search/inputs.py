@@ -98,8 +98,9 @@ def numbers(values: Any, name: str) -> Floats:
 
 def _seconds(times: Any) -> Any:
     """Time stamps as numbers. Only their order is used."""
-    array = np.asarray(getattr(times, "values", times))
-    if array.dtype.kind in "mM":
+    kind = getattr(getattr(times, "dtype", None), "kind", "")
+    if kind in ("m", "M"):
+        array = np.asarray(times, f"{kind}8[ns]")
         return np.where(np.isnat(array), np.nan, array.astype(np.int64))
     return times
 
@@ -107,6 +108,8 @@ def _seconds(times: Any) -> Any:
 def _names(
     given: Sequence[str] | None, source: Any, count: int, what: str, prefix: str
 ) -> tuple[str, ...]:
+    if given is None and isinstance(getattr(source, "name", None), str):  # a pandas Series
+        given = source.name
     if given is None:
         given = getattr(source, "columns", [f"{prefix}{i}" for i in range(count)])
     names = (given,) if isinstance(given, str) else tuple(map(str, given))

@@ -39,6 +39,8 @@ class Rim:
         labels = {str(label): label for label in getattr(context, "columns", ())}
         if labels and set(self.features) <= set(labels):
             context, names = context[[labels[name] for name in self.features]], self.features
+        elif labels and set(labels) & set(names):
+            raise RimError(f"context lacks the columns {sorted(set(self.features) - set(labels))}")
         rows = numbers(context, "context")
         if rows.ndim == 1:
             rows = rows[:, None] if len(names) == 1 else rows[None]

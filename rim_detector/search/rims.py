@@ -93,6 +93,8 @@ def find_rims(
         for _ in range(2 * MAX_RIMS):
             trial = trial_type(search, *explanation.unexplained(), stated=covariance is not None)
             report()
+            if explanation.absorbs(trial.fit):
+                continue
             p = None if alpha is None else trial.p_value(alpha, simulator)
             if alpha is not None and p is not None and p > alpha:
                 break

@@ -120,13 +120,14 @@ class Search:
         inside = radius_squared(region, self.context, self.names) < 1
         return Fit(region, self.evidence.anomaly(inside), inside)
 
-    def improve(self, features: tuple[str, ...], seed: Bools, rounds: int = _POLISH_ROUNDS) -> Fit:
+    def improve(self, features: tuple[str, ...], seed: Bools, rounds: int | None = None) -> Fit:
         """The best region near the rows `seed`: FARO, or in one feature the exact search."""
         if not features:
             return self.measure(Region.everywhere())
         if len(features) == 1:
             return self._interval(features[0])
         columns = self.around(features, seed)
+        rounds = rounds or _POLISH_ROUNDS * (1 if len(seed) < 3000 else 2)  # more rows, finer edges
         evidence, inside, m = self.evidence, seed.copy(), len(features)
         scalar, ellipsoids = np.empty((2, len(seed)), np.float32), np.zeros((_ATTEMPTS, m, m + 1))
         anomalies: list[float] = []

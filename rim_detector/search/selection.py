@@ -76,4 +76,6 @@ def select(search: Search, tree: Tree, merit: Merit) -> tuple[Fit, list[Features
 def _shadow(search: Search, feature: str, rows: Bools) -> Bools:
     """All rows in the range that these rows span in one feature."""
     values = search.columns.values[search.around([feature], rows)[0]]
-    return (values >= values[rows].min(initial=np.inf)) & (values <= values[rows].max(initial=-np.inf))
+    return (values >= values[rows].min(initial=np.inf)) & (
+        values <= values[rows].max(initial=-np.inf)
+    )

@@ -16,14 +16,13 @@ from scipy.signal import lfilter
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.search.evidence import Evidence
-from rim_detector.search.noise import Draw, flipped, shuffled
+from rim_detector.search.noise import CLIP, Draw, clip, flipped, shuffled
 from rim_detector.search.search import Search
 from rim_detector.search.tree import Tree
 from rim_detector.search.trial import Trial
 
 _LOWEST = 8  # coefficients in the first band
 _ORDER = 8  # of the autoregression
-_SLOW = 32  # the slowest 1/32 of the spectrum is kept as measured
 _GAINS = np.geomspace(0.25, 2.5, 25)[:, None, None]
 
 
@@ -76,14 +75,16 @@ class Series:
     def _draw(self, filters: list[Floats], innovations: Draw, rng: np.random.Generator) -> Floats:
         fast = [lfilter([1], a, u) for a, u in zip(filters, innovations(rng).T, strict=True)]
         spectrum = dct(np.column_stack(fast), axis=0, norm="ortho")
-        slow = max(len(spectrum) // _SLOW, _LOWEST)
-        spectrum[:slow] = flipped(self._spectrum[:slow], rng)
-        # Nothing measures how far the mean wanders, so the rise towards it is carried on.
+        gain = np.sqrt(self._energy / (self._bands(spectrum**2) + 1e-12))
+        spectrum *= np.repeat(gain, self._counts[:, 0], axis=0)
+        spectrum[:_LOWEST] = flipped(self._spectrum[:_LOWEST], rng)
+        # Nothing measures how far the mean wanders, so the rise towards it is carried on,
+        # with room for the error of so few coefficients.
         slowest, next_slowest = (
             np.mean(self._spectrum[a:b] ** 2, axis=0) for a, b in ((1, 5), (5, 17))
         )
         wander = slowest * np.maximum(slowest / (next_slowest + 1e-12), 1)
-        spectrum[0] = np.sqrt(np.maximum(wander, next_slowest)) * rng.standard_t(4)
+        spectrum[0] = np.sqrt(2 * np.maximum(wander, next_slowest)) * rng.standard_t(3)
         return idct(spectrum, axis=0, norm="ortho")
 
     def _bands(self, values: Floats) -> Floats:
@@ -119,7 +120,12 @@ class SeriesTrial(Trial):
 
     @cached_property
     def _draws(self) -> list[Draw]:
-        return Series(self._white).draws()
+        # Clipping flattens a jump into a plateau, so the draws are clipped after they are made.
+        draws = Series(clip(self._raw, self._bound, 3 * CLIP)).draws()
+        return [partial(self._clipped, draw) for draw in draws]
+
+    def _clipped(self, draw: Draw, rng: np.random.Generator) -> Floats:
+        return clip(draw(rng), self._bound)
 
     @staticmethod
     def variance_of_mean(rest: Floats, inside: Bools) -> float:

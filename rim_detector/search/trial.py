@@ -17,7 +17,7 @@ from rim_detector.search.significance import CLEAR, Simulator
 from rim_detector.search.tree import Tree
 
 _SOFTNESS = 2.0  # nats
-_THIN_ROWS = 20_000
+_THIN_ROWS = 5000
 
 
 def evidence_of(design: Floats, white: Floats) -> Evidence:
@@ -37,7 +37,8 @@ class Trial:
         """`stated` says that the user vouches for the unit variance of `white`."""
         scale = noise.robust_scale(white)
         self._raw, self._design, self._stated = white, design, stated
-        self._white = noise.clip(white, np.maximum(scale, 1) if stated else scale)
+        self._bound = np.maximum(scale, 1) if stated else scale
+        self._white = noise.clip(white, self._bound)
         self._scale = self._row_scale()
         self._search = search.with_evidence(evidence_of(design, self._white / self._scale))
         self._scores: dict[int, list[float]] = defaultdict(list)  # of each kind of noise
@@ -48,7 +49,7 @@ class Trial:
     def p_value(self, alpha: float, simulator: Simulator) -> float:
         """The chance that noise alone scores as high as these residuals."""
         observed = self._score(self._search, self._tree, self._white)
-        if self._can_thin and len(self._white) > 3 * _THIN_ROWS:
+        if self._can_thin and len(self._white) > 6 * _THIN_ROWS:
             # What noise scores hardly grows with the rows, so fewer of them settle clear cases.
             thin = self._thinned(np.random.default_rng(simulator.seed))
             if (p := thin._tail(observed, alpha, simulator)) > alpha:
@@ -108,7 +109,9 @@ class Trial:
 
     def _score(self, search: Search, tree: Tree, white: Floats) -> float:
         """A soft maximum over the nodes: a real RIM shows in many of them, a lucky one in few."""
-        scores = np.append(tree.score.astype(float), search.evidence.anomaly(np.ones(len(white), bool)))
+        scores = np.append(
+            tree.score.astype(float), search.evidence.anomaly(np.ones(len(white), bool))
+        )
         return float(_SOFTNESS * np.logaddexp.reduce(scores[scores > -np.inf] / _SOFTNESS))
 
     @cached_property
