@@ -5,10 +5,12 @@ VENV ?= .venv
 WHEELS ?= kilted
 WORKSPACE ?= .
 CONSTRAINTS ?=
+BENCHMARKS := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 
 SHELL := bash
 .SHELLFLAGS := -e -o pipefail -c
-.PHONY: help demo test lint pytest build bench clean
+.SECONDARY:
+.PHONY: help demo test lint pytest build stand-ins bench docs clean
 
 ACTIVATE := source $(VENV)/bin/activate
 PIP := $(VENV)/bin/python -m pip install --quiet $(addprefix -c ,$(CONSTRAINTS))
@@ -40,20 +42,30 @@ lint: $(VENV)/.lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-pytest: build $(VENV)/.test
-	$(if $(STAND_INS),$(COLCON) --paths $(STAND_INS)/*)
-	$(IN_WORKSPACE) && python -m pytest $(PYTEST_ARGS)
+# Checked fields make newer ROS refuse the values in messages that Humble always refuses.
+pytest: build stand-ins $(VENV)/.test
+	$(IN_WORKSPACE) && ROS_PYTHON_CHECK_FIELDS=1 python -m pytest $(PYTEST_ARGS)
 
 build: $(VENV)/.runtime ## Build the ROS package into install/
 	$(COLCON) --paths . --symlink-install
 
-bench: build $(VENV)/.bench ## Print the benchmark tables; BENCH=NAME picks, BENCH_ARGS=--quick hurries
-	$(IN_WORKSPACE) && for name in $(BENCH); do python -m benchmarks.$$name $(BENCH_ARGS); done
+stand-ins: $(VENV)/.runtime
+	$(if $(STAND_INS),$(COLCON) --paths $(STAND_INS)/*)
 
-BENCH ?= $(basename $(notdir $(shell grep -l '__main__' benchmarks/*.py)))
+bench: $(addprefix bench-,$(BENCHMARKS)) ## Print all benchmarks, or one: bench-NAME BENCH_ARGS=--quick
+
+# One of the search's peers needs an old numpy, so they have an environment of their own.
+bench-search bench-search_figures: bench-%: .venv-peers/.installed
+	.venv-peers/bin/python -m benchmarks.$* $(BENCH_ARGS)
+
+bench-%: build stand-ins $(VENV)/.bench
+	$(IN_WORKSPACE) && python -m benchmarks.$* $(BENCH_ARGS)
+
+docs: $(VENV)/.runtime ## Write docs/settings.md from the declarations
+	$(VENV)/bin/python -m scripts.settings_page > docs/settings.md
 
 clean: ## Remove what the other targets made
-	rm -rf .venv .venv-oldest build install log out
+	rm -rf .venv .venv-oldest .venv-peers build install log out
 
 $(VENV)/.runtime: requirements/runtime.txt requirements/build.txt requirements/$(WHEELS).txt
 	$(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)
@@ -62,4 +74,9 @@ $(VENV)/.runtime: requirements/runtime.txt requirements/build.txt requirements/$
 
 $(VENV)/.%: requirements/%.txt $(VENV)/.runtime
 	$(PIP) $(ROS_REQUIREMENTS) -r $<
+	touch $@
+
+.venv-peers/.installed: requirements/peers.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet -r $<
 	touch $@

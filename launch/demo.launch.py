@@ -27,6 +27,7 @@ def generate_launch_description():
                 parameters=[
                     {
                         "use_sim_time": True,
+                        "fault_start": 180.0,  # after the calibration
                         "rate": ParameterValue(LaunchConfiguration("rate"), value_type=float),
                     }
                 ],

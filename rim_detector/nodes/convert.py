@@ -21,7 +21,7 @@ def flat(values: Floats) -> array[float]:
     return array("d", np.asarray(values, float).tobytes())
 
 
-def matrix(values: Sequence[float], name: str, *shape: int) -> Floats:
+def matrix(values: Sequence[float] | Floats, name: str, *shape: int) -> Floats:
     """A message's row-major field as an array."""
     if len(values) != np.prod(shape):
         raise RimError(f"{name} has {len(values)} values, not {' x '.join(map(str, shape))}")

@@ -95,8 +95,8 @@ def draw(folder: Path, out: Path) -> None:
 
 def main(out: Path) -> None:
     print(
-        f"A simulated robot runs errands at {RATE:.0f} times real time. From {FAULT.start:.0f} s on,"
-        " its left encoder misses 5% in one corridor.",
+        f"A simulated robot runs errands at {RATE:.0f} times real time.",
+        f"From {FAULT.start:.0f} s on, its left encoder misses 5% in one corridor.",
         flush=True,
     )
     with tempfile.TemporaryDirectory() as folder:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import shlex
 
+from launch.action import Action
 from launch.actions import DeclareLaunchArgument, LogInfo, SetEnvironmentVariable
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 
-from launch import Action
 from rim_detector.nodes.isolation import isolated
 
 
