@@ -110,7 +110,9 @@ def test_a_place_is_not_drawn_over_another_frame(page):
 
 def test_a_run_without_positions_or_evidence_still_has_a_page(page):
     lost = [replace(b, context=b.context * np.nan, valid=~b.valid) for b in laps(1)]
-    assert "0% of its samples could be judged" in page(made_up(state=State.BLIND, batches=lost))
+    html = page(made_up(state=State.BLIND, batches=lost))
+    assert "0% of its samples could be judged" in html
+    assert "<svg" not in html  # an empty timeline would pass for a flat one
 
 
 def test_size_and_memory_do_not_grow_with_the_run(page, monkeypatch):

@@ -28,11 +28,15 @@ def overview(
     """A map and a timeline for the residual that matters most, and for a few more, folded."""
     axes = list(dict.fromkeys([*(card.axis for card in cards), *range(len(sample.residuals))]))
 
+    judged = np.isfinite(sample.residual).any(axis=0)
+    axes = [axis for axis in axes if judged[axis]] or axes[:1]
+
     def figures(axis: int) -> Iterator[Element]:
         name = sample.residuals[axis]
         if place and (chart := floor_chart(sample, cards, place, axis, grid)):
-            yield chart[0].figure(f"Residual of {name},", "measured minus predicted")
-        if sample.time and not any(card.axis == axis for card in cards):
+            caption = (f"Residual of {name},", "measured minus predicted")
+            yield chart[0].figure(*caption if judged[axis] else ("The path.", "None was judged."))
+        if sample.time and judged[axis] and not any(card.axis == axis for card in cards):
             nowhere = np.zeros(len(sample.frame), bool)
             yield plots.over_time(sample, sample.time, nowhere, axis).figure("Through the run")
 
@@ -42,7 +46,7 @@ def overview(
         for axis, shown in zip(axes[1:], others, strict=False)
         if shown
     ]
-    if not sample.main_frame().all():
+    if sample.main_frame().mean() < 0.99:
         parts.insert(0, note("The frame changed during the run. The map shows the longest part."))
     return section("Overview", *first, *parts) if first or parts else None
 
@@ -65,7 +69,8 @@ def floor_chart(
         _draw_walls(chart, grid)
     shift = max((abs(card.shift[axis]) for card in cards), default=0.0)
     limit = plots.paint_residual(chart, points, sample.residual[rows, axis], shift)
-    plots.add_ramp(chart, sample, axis, limit)
+    if np.isfinite(sample.residual[:, axis]).any():
+        plots.add_ramp(chart, sample, axis, limit)
     for card, columns in places:
         plots.draw_region(chart, card.region, columns, dashed=card.retired)
         edge = plots.outline(card.region, columns)

@@ -36,9 +36,9 @@ class Sample:
         unit = self.units.get(self.residuals[axis], "")
         return f"{float(f'{value:.2g}'):+g} {unit}".replace("-", "−").strip()
 
-    def main_frame(self, rows: Bools | slice = slice(None)) -> Bools:
-        """The rows in the frame that most of `rows` lie in."""
-        return self.frame == np.bincount(self.frame[rows], minlength=1).argmax()
+    def main_frame(self) -> Bools:
+        """The rows in the frame that most of them lie in."""
+        return self.frame == np.bincount(self.frame).argmax()
 
 
 def sample_run(batches: Iterable[Observations], features: Iterable[str]) -> Sample | None:

@@ -55,7 +55,7 @@ def write_scan_report(
     cards = [
         Card(
             id=id,
-            sentence=str(rim),
+            sentence=str(rim).rsplit(f" ({rim.support} rows", 1)[0],  # its figures follow
             region=rim.region,
             shift=rim.shift,
             shift_sd=rim.shift_error,

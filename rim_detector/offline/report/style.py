@@ -17,6 +17,7 @@ a { color: inherit; text-decoration-color: #98a1b0; text-underline-offset: .2em;
 #verdict { border-color: var(--tone); border-left-width: 8px; background: var(--wash); }
 #verdict ul { list-style: none; padding: 0; font-size: 1.05rem; }
 #verdict li { margin: .4rem 0; }
+#verdict li a:not(:hover) { text-decoration: none; }
 .found { --tone: #b4351f; --wash: #fdf3f0; }
 .clear { --tone: #1b7543; --wash: #f0faf4; }
 .unseen { --tone: #8a5d00; --wash: #fff8e6; }

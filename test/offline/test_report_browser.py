@@ -1,0 +1,126 @@
+"""Pages as a real browser lays them out."""
+
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+from offline.report_runs import CORRIDOR, HOSTILE, LEFT_TURNS, made_up
+from planning.findings import finding, region
+
+from rim_detector.cli import main
+from rim_detector.observations import State, Status
+from rim_detector.offline.report.replay import write_replay_report
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
+
+PAGES = ("found", "clear", "blind", "hostile", "bag")
+WIDTHS = (360, 1200)
+MEASURE = """
+onload = () => document.body.textContent = JSON.stringify(Object.fromEntries(
+  [...document.querySelectorAll("iframe")].map(frame => {
+    const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
+    const box = element => element.getBoundingClientRect();
+    const texts = all("svg text:not([stroke])").filter(text => text.checkVisibility());
+    const meet = (a, b) => a.left < b.right && b.left < a.right
+      && a.top + 3 < b.bottom && b.top + 3 < a.bottom;
+    const boxes = texts.map(box), map = page.querySelector("figure svg svg");
+    const walls = map?.querySelector("[transform]");
+    const edge = map?.querySelector("[stroke-dasharray]");
+    const dots = colour => [...map?.querySelectorAll(`[stroke="${colour}"]`) ?? []].flatMap(path =>
+      [...path.getAttribute("d").matchAll(/M(\\d+) (\\d+)/g)].map(m => new DOMPoint(m[1], m[2])));
+    const share = (points, test) => points.filter(test).length / points.length;
+    const strong = [...dots("#12408a"), ...dots("#a3300e")];
+    const toWalls = walls?.transform.baseVal[0].matrix.inverse();
+    const inWall = p => walls.isPointInFill(p.matrixTransform(toWalls));
+    return [frame.name, {
+      text: page.body.innerText,
+      title: page.title,
+      tags: [...new Set(all("*").map(element => element.localName))],
+      loads: frame.contentWindow.performance.getEntriesByType("resource").length,
+      deadLinks: all("a").filter(a => !page.querySelector(a.getAttribute("href"))).length,
+      verdictBottom: box(page.querySelector("h1")).bottom,
+      verdictColour: getComputedStyle(page.querySelector("#verdict")).borderColor,
+      overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+      smallestText: Math.min(...boxes.map(one => one.height)),
+      clipped: texts.filter((_, i) => boxes[i].left < 0).map(text => text.textContent),
+      overlaps: texts.filter((_, i) => boxes.slice(0, i).some(other => meet(boxes[i], other)))
+        .map(text => text.textContent),
+      strongInside: edge && share(strong, p => edge.isPointInFill(p)),
+      pathInWalls: walls && share(dots("#c6c9ce"), inWall),
+    }];
+  })));
+"""
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pages")
+    named = finding(region([HOSTILE], [3], [1]), description=HOSTILE, rivals=((HOSTILE,),), id=3)
+    runs = {
+        "found": made_up([CORRIDOR, replace(LEFT_TURNS, anomaly=1.0)]),
+        "clear": made_up(),
+        "blind": made_up(state=State.BLIND),
+        "hostile": made_up(
+            [named],
+            name="<b>&amp;.mcap",
+            status=Status(State.BLIND, HOSTILE, (HOSTILE,), {HOSTILE: HOSTILE}),
+            topics={"odometry": HOSTILE},
+        ),
+    }
+    for name, run in runs.items():
+        write_replay_report(folder / f"{name}.html", run)
+    bag = str(folder / "run.mcap")
+    assert main(["simulate", "-o", bag, "--fault", "corridor", "--duration", "120"]) == 0
+    assert main(["replay", bag, "--report", str(folder / "bag.html")]) == 0
+
+    pages = {name: html.escape((folder / f"{name}.html").read_text("utf-8")) for name in PAGES}
+    frames = [
+        f'<iframe name="{name} {width}" width={width} height=800 srcdoc="{page}"></iframe>'
+        for name, page in pages.items()
+        for width in WIDTHS
+    ]
+    harness = folder / "harness.html"
+    harness.write_text(
+        f"<!doctype html><meta charset=utf-8><script>{MEASURE}</script>{''.join(frames)}", "utf-8"
+    )
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    command = [CHROMIUM, "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", *quiet]
+    command += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={folder / 'profile'}"]
+    command += ["--no-sandbox"] * (os.geteuid() == 0) + ["--dump-dom", harness.as_uri()]
+    dom = subprocess.run(command, capture_output=True, check=True, timeout=300).stdout.decode()
+    return json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_is_readable_and_needs_nothing_else(seen, name, width):
+    page = seen[f"{name} {width}"]
+    assert 0 < page["verdictBottom"] < 250
+    assert page["smallestText"] >= 12
+    assert (page["overflow"], page["clipped"], page["overlaps"]) == (0, [], [])
+    assert (page["loads"], page["deadLinks"]) == (0, 0)
+    assert not {"script", "img", "iframe"} & {*page["tags"]}
+
+
+def test_names_stay_text(seen):
+    assert seen["hostile 1200"]["text"].count(HOSTILE) >= 5
+    assert seen["hostile 1200"]["title"].startswith("<b>&amp;.mcap")
+
+
+def test_each_verdict_has_its_own_colour(seen):
+    assert len({seen[f"{name} 1200"]["verdictColour"] for name in ("found", "clear", "blind")}) == 3
+
+
+@pytest.mark.parametrize("name", ["found", "bag"])
+def test_the_ellipse_lies_around_the_strong_residuals(seen, name):
+    assert seen[f"{name} 1200"]["strongInside"] > 0.8
+
+
+def test_the_path_runs_between_the_walls_of_the_map(seen):
+    assert seen["bag 1200"]["pathInWalls"] == 0
