@@ -95,7 +95,7 @@ class Aligner:
         usable = commanded & (cause == Cause.NONE)
         log = MotionLog(command_time, command, time, twist, usable, channels)
         steps, self._last_time = np.diff(time, prepend=self._last_time), time[-1]
-        seconds = np.where(steps > GAP, 0.0, steps)
+        seconds = np.minimum(steps, GAP) * np.isfinite(steps)
         spacing = np.array([sample.spacing for sample in samples])
         return Rows(log, held, rolling | moving(held), cause, seconds, spacing, places)
 

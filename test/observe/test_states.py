@@ -124,6 +124,7 @@ def too_fast(stream):
         (lambda stream: scaled(-1, stream), "does not fit"),
         (lambda stream: scaled(0, stream), "does not fit"),
         (lambda stream: [e for e in stream if e[0] == "command" or e[2] % 2 < 0.7], "drops out"),
+        (lambda stream: [e for e in stream if e[0] == "command" or e[2] % 1.5 == 0], "odometry"),
         (too_fast, "does not cover"),
     ],
 )
