@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 from pathlib import Path
 
 from rim_detector.cli.common import add_json, add_params, print_result, tell
@@ -24,6 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     from rim_detector.offline.bag_runs import motion_log
     from rim_detector.settings import Settings
 
+    _check_output(arguments.output)
     settings = Settings.load(arguments.params)
     logs = []
     # The same run twice is no more evidence than once.
@@ -39,3 +41,17 @@ def run(arguments: argparse.Namespace) -> None:
     content = {"file": str(arguments.output), "id": model.id, "description": lines}
     text = "\n".join([*lines, f"Wrote {arguments.output}."])
     print_result(arguments, text, {**content, "model": model.content()})
+
+
+def _check_output(path: Path) -> None:
+    """Refuse, before reading any bag, to replace anything but an earlier model."""
+    from rim_detector.model.nominal import NominalModel
+
+    if path.is_dir() or (path.exists() and path.stat().st_size):
+        try:
+            NominalModel.load(path)
+        except RimError as error:
+            raise RimError(f"will not write over {path}, which is not a motion model") from error
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise RimError(f"cannot write {path}: {folder} is not a writable folder")

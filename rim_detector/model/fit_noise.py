@@ -44,7 +44,7 @@ def long_run_factor(error: Floats, variance: Floats) -> float:
     wide, wide_variance = window_mean(error, 1 / variance, _SURROUNDINGS)
     factor = np.mean((near - wide) ** 2 / (near_variance - wide_variance + 1e-30))
     windows = len(error) / (2 * _FEW_SECONDS + 1)
-    return float((windows * factor + 1) / (windows + 1) * (1 + 1 / np.sqrt(windows)))
+    return float((windows * factor + 1) / (windows + 1) * (1 + 2 / np.sqrt(windows)))
 
 
 def drift(error: Floats, variance: Floats) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats
 from rim_detector.model.blocks import Blocks
 from rim_detector.model.drive import Expected
-from rim_detector.model.fit_noise import BLOCK, drift
+from rim_detector.model.fit_noise import BLOCK
 from rim_detector.model.healthy import Fit, Regression, fit_healthy
 from rim_detector.model.motion import STILL, VX, VY, WZ, MotionLog
 from rim_detector.model.source import (
@@ -56,9 +56,11 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
     columns = [VX, VY, WZ] if wheel else [WZ, VX] if axis == WZ else [axis]
     design = np.column_stack([twist[:, columns], np.ones(len(twist))])
     blocks = Blocks(run.log.time, rows, BLOCK)
-    reading = run.log.reading(name)
-    scale = _wheel_scale(blocks.mean(reading), blocks.mean(twist)) if wheel else 1.0
-    reading = scale * reading
+    reading, scale, prior = run.log.reading(name), 1.0, np.eye(len(columns) + 1)[0]
+    if wheel:  # its unit and its place on the base are not known
+        rough = np.linalg.lstsq(blocks.mean(twist), blocks.mean(reading), rcond=1e-3)[0]
+        scale = float(1 / rough[VX]) if 1e-6 < abs(rough[VX]) < 1e6 else 1.0
+        reading, prior[1:-1] = scale * reading, scale * rough[1:]
 
     # A block that is cut short has fewer samples to average.
     terms = noise_terms(run.expected)
@@ -66,18 +68,17 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
     problem = Regression(
         reading=blocks.mean(reading),
         design=blocks.mean(design),
-        prior=np.eye(len(columns) + 1)[0],
+        prior=prior,
         prior_sd=np.array(
             [_GAIN_SD, *[1.0 if wheel else 0.05] * len(columns[1:]), STILL[axis] / 4]
         ),
         terms=blocks.mean(terms) * shortfall[:, None] / BLOCK,
         floor=_least_noise(name) ** 2,
-        still=STILL[axis] / 2,
+        still=STILL[axis],
     )
-    side, sided, fit = _fit_either_side(problem, blocks, design[:, 0], run)
+    side, sided, fit = _fit_either_side(problem, blocks, design @ prior, run)
     healthy, error = fit.healthy, sided.error(fit.coefficients)
     coefficients = np.append(fit.coefficients[: len(columns)], fit.coefficients[-1])
-    wander = drift(error[healthy], problem.terms[healthy] @ fit.noise)
     looks = max(np.count_nonzero(healthy) * BLOCK / _DRIFT_TIME, 1.0)
 
     gain = np.zeros(3)
@@ -90,23 +91,17 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
         scale=scale,
         gain=Gain(*gain.tolist()),
         bias=round(float(coefficients[-1]), 6),
-        gain_sd=_gain_sd(sided, fit, wander**2 / looks),
+        gain_sd=_gain_sd(sided, fit, fit.drift**2 / looks),
         noise=Noise(*np.sqrt(noise).round(5).tolist()),
         # The fit took up the mean of the drift, which a later run is off by as well.
-        drift=wander * float(np.sqrt(1 + 2 / looks)),
+        drift=fit.drift * float(np.sqrt(1 + 2 / looks)),
         spike=max(4 * float(np.quantile(np.abs(z[blocks.spread(healthy)]), 0.9)), 3.0),
     )
-    size = np.abs(problem.design[:, 0])
+    size = problem.size()
     asked = size >= np.quantile(size, 0.95) / 2
     unexplained = np.abs(error[asked]).mean() / (np.abs(problem.reading[asked]).mean() + 1e-12)
     excited = bool(size[asked].mean() > 6 * STILL[axis])
     return Learned(source, float(unexplained), excited, blocks.spread(~healthy), side)
-
-
-def _wheel_scale(reading: Floats, twist: Floats) -> float:
-    """What turns a joint's velocity into metres forward a second."""
-    per_speed = np.linalg.lstsq(twist, reading, rcond=1e-6)[0][VX]
-    return float(1 / per_speed) if 1e-6 < abs(per_speed) < 1e6 else 1.0
 
 
 def _least_noise(name: str) -> Floats:
@@ -146,5 +141,5 @@ def _gain_sd(problem: Regression, fit: Fit, drift_variance: float) -> float:
     """The standard error of the prediction over its size, both as root mean squares."""
     design = problem.design[fit.healthy]
     variance = np.mean(np.sum(design @ fit.covariance * design, axis=1)) + drift_variance
-    size = np.mean((design[:, 0] * fit.coefficients[0]) ** 2)
+    size = np.mean((problem.size()[fit.healthy] * fit.coefficients[0]) ** 2)
     return min(float(np.sqrt(variance / (size + 1e-12))), _GAIN_SD)

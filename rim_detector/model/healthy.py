@@ -7,10 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats
-from rim_detector.model.blocks import robust_sd, running_median
-from rim_detector.model.fit_noise import fit_variance, long_run_factor, window_mean
+from rim_detector.model.blocks import running_median, window_sum
+from rim_detector.model.fit_noise import drift, fit_variance, long_run_factor, window_mean
 
-_SMALLEST_FAULT = 0.02  # of the prediction
+_SMALLEST_FAULT = 0.035  # of the prediction; a stretch that is off by half of this is left out
+_APART = 6.0  # SDs of wander between a fault and the healthy part
+_SWITCH = 5.0  # log likelihood that it costs to enter or to leave a fault
+_LEAST_HEALTHY = 0.2  # share of the run; with less, no part of it is the normal one
+_REACH = 4  # blocks to either side, in the windows that vote
 _SLACK = 1000  # floors are applied after a fit, or a term held up by one would push others down
 _PREFER_IDEAL = 1.5  # how much more of the run a weaker gain must hold to count as the healthy one
 
@@ -33,6 +37,10 @@ class Regression:
         covariance = np.linalg.inv(weighted @ self.design + np.diag(precision))
         return covariance @ (weighted @ self.reading + precision * self.prior), covariance
 
+    def size(self) -> Floats:
+        """Of each block's reading, for an ideal robot."""
+        return np.abs(self.design @ self.prior)
+
     def error(self, coefficients: Floats) -> Floats:
         return self.reading - self.design @ coefficients
 
@@ -42,36 +50,39 @@ class Fit:
     coefficients: Floats
     covariance: Floats
     noise: Floats  # weights of the terms, for the long-run variance
+    drift: float
     healthy: Bools
 
 
 def fit_healthy(problem: Regression) -> Fit:
     """Start from the commonest behaviour, and leave out the stretches that depart from it."""
     coefficients, variance = _rough_fit(problem)
-    # Windows are long enough to show a small fault, and no longer, so that they fit inside one.
-    size = np.abs(problem.design[:, 0] * coefficients[0])
-    wanted = max(_SMALLEST_FAULT * np.quantile(size, 0.75), problem.still) / 3
-    reach = int(np.clip(np.median(variance) / wanted**2 / 2, 2, 8))
-    coefficients = _commonest(problem, coefficients, variance, reach)
-
-    healthy, spread = np.ones(len(variance), bool), 1.0
+    coefficients = _commonest(problem, coefficients, variance)
+    least = max(problem.still, float(np.sqrt(np.quantile(variance, 0.25))))
+    wander = _wander(problem.error(coefficients), variance)
     for _ in range(8):
-        error = problem.error(coefficients)
-        mean, noise = window_mean(_bounded(error, variance), 1 / variance, reach)
-        z = mean / np.sqrt(noise)
-        # Drift widens the healthy range step by step, while a fault stands apart from it.
-        spread = max(robust_sd(z[np.abs(z) < 3 * spread]) if (np.abs(z) < 3).any() else 0, 1.0)
-        matters = np.abs(mean) > np.maximum(_SMALLEST_FAULT * size, problem.still)
-        departs = _runs(z / spread, matters)
-        healthy = ~departs if np.mean(departs) < 0.8 else np.ones_like(departs)
-        coefficients, _ = problem.solve(healthy * _huber(error, variance * spread**2))
+        # Wander sets how wide the healthy range is, and a fault stands apart from it.
+        size = problem.size() * abs(coefficients[0])
+        fault = np.maximum(_SMALLEST_FAULT * size, max(least, _APART * wander))
+        error = _bounded(problem.error(coefficients), variance)
+        healthy = ~(_shifted(error, variance, fault) | _shifted(error, variance, -fault))
+        if healthy.mean() < _LEAST_HEALTHY:
+            healthy[:] = True
+        coefficients, _ = problem.solve(healthy * _huber(error, variance + wander**2))
+        wander = _wander(problem.error(coefficients)[healthy], variance[healthy])
 
-    error, terms = problem.error(coefficients), problem.terms
-    noise = fit_variance(error[healthy] ** 2, terms[healthy], problem.floor / _SLACK)
-    factor = long_run_factor(error[healthy], terms[healthy] @ noise)
-    noise = np.maximum(noise * factor, problem.floor)
-    coefficients, covariance = problem.solve(healthy * _huber(error, terms @ noise))
-    return Fit(coefficients, covariance, noise, healthy)
+    error, terms = problem.error(coefficients)[healthy], problem.terms[healthy]
+    noise = fit_variance(error**2, terms, problem.floor / _SLACK)
+    noise = np.maximum(noise * long_run_factor(error, terms @ noise), problem.floor)
+    _, covariance = problem.solve(healthy / (problem.terms @ noise))
+    return Fit(coefficients, covariance, noise, drift(error, terms @ noise), healthy)
+
+
+def _wander(error: Floats, variance: Floats) -> float:
+    """How far means over a few seconds typically stray, beyond what their blocks explain."""
+    mean, noise = window_mean(error, 1 / variance, _REACH)
+    typical = np.quantile(np.abs(mean) / np.sqrt(noise), 0.4) / 0.524  # 1 for a normal variable
+    return float(np.sqrt(max(typical**2 - 1, 0) * np.median(noise)))
 
 
 def _rough_fit(problem: Regression) -> tuple[Floats, Floats]:
@@ -88,15 +99,15 @@ def _rough_fit(problem: Regression) -> tuple[Floats, Floats]:
     return coefficients, variance
 
 
-def _commonest(problem: Regression, coefficients: Floats, variance: Floats, reach: int) -> Floats:
+def _commonest(problem: Regression, coefficients: Floats, variance: Floats) -> Floats:
     """Move each coefficient in turn to the value that the most windows agree with."""
     coefficients = coefficients.copy()
     # An offset that a fault has pulled along would hide that fault.
     coefficients[-1] = 0.0
     for column in (0, *range(1, len(coefficients) - 1), 0):
         error = _bounded(problem.error(coefficients), variance)
-        mean, noise = window_mean(error, 1 / variance, reach)
-        slope, _ = window_mean(problem.design[:, column], 1 / variance, reach)
+        mean, noise = window_mean(error, 1 / variance, _REACH)
+        slope, _ = window_mean(problem.design[:, column], 1 / variance, _REACH)
         telling = np.abs(slope) > 0.3 * np.quantile(np.abs(slope), 0.9) + 1e-9
         if not telling.any():
             continue
@@ -109,11 +120,28 @@ def _commonest(problem: Regression, coefficients: Floats, variance: Floats, reac
     return coefficients
 
 
-def _runs(z: Floats, matters: Bools) -> Bools:
-    """Whole stretches that stay to one side, and somewhere go far enough to be a fault."""
-    side = np.sign(z) * (np.abs(z) > 1.5)
-    run = np.cumsum(np.diff(side, prepend=0) != 0)
-    return np.isin(run, run[(np.abs(z) > 4) & matters])
+def _shifted(error: Floats, variance: Floats, shift: Floats) -> Bools:
+    """The stretches that `shift` explains better than zero does, with a block to either side."""
+    evidence = shift * (error - shift / 2) / variance
+    shifted = _best_path(evidence, _SWITCH)
+    if shifted.mean() > 0.08:  # a fault that is certain needs less proof at each further visit
+        shifted = _best_path(evidence, _SWITCH / 2)
+    return window_sum(shifted.astype(float), 1) > 0
+
+
+def _best_path(evidence: Floats, switch: float) -> Bools:
+    """Viterbi's path through two states, which starts and ends in the first.
+
+    `lead` is by how much the best path that ends in the second state beats the best other one.
+    """
+    lead, leads = -switch, []
+    for more in evidence.tolist():
+        lead = more + (switch if lead > switch else -switch if lead < -switch else lead)
+        leads.append(lead)
+    # Going backwards, the state changes only where one of them leads by more than a switch costs.
+    backwards = np.array([-np.inf, *leads[::-1]])
+    decided = np.maximum.accumulate(np.arange(len(backwards)) * (np.abs(backwards) > switch))
+    return (backwards[decided] > 0)[:0:-1]
 
 
 def _bounded(error: Floats, variance: Floats) -> Floats:

@@ -1,0 +1,47 @@
+"""Real robots. The tolerances are the smallest shifts that the detector reports."""
+
+import numpy as np
+import pytest
+from model.robots import predict, scaled, shift
+
+from benchmarks.calibration import PAIRS, recording, window_means
+from rim_detector.model.calibration import calibrate
+
+LEAST = {"m/s": 0.003, "rad/s": 0.02}
+
+
+@pytest.mark.parametrize(("first", "second"), [*PAIRS, *(pair[::-1] for pair in PAIRS)])
+def test_one_healthy_run_explains_the_other(data, first, second):
+    model, log = calibrate([recording(data, first)]), recording(data, second)
+    prediction = predict(model, log)
+    assert prediction.uncovered < 0.03 * len(log.time)
+    for column, unit in enumerate(model.units):
+        residual, error, predicted = window_means(log, prediction, column)
+        tolerance = np.maximum(0.025 * np.abs(predicted), LEAST[unit]) + model.drift[column]
+        assert (np.abs(residual) < tolerance + 3 * error).all()
+    slowed = predict(model, scaled(log, log.usable, 0.95))
+    assert shift(slowed, log.usable) == pytest.approx(-0.05, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["tb3-loop-a", "tb3-loop-b"])
+@pytest.mark.parametrize("factor", [0.97, 0.95, 0.9])
+def test_a_lap_calibrates_around_its_own_fault(data, name, factor):
+    log = recording(data, name)
+    inside = np.abs(log.time - log.time.mean()) < 17
+    healthy, faulty = predict(calibrate([log]), log), scaled(log, inside, factor)
+    prediction = predict(calibrate([faulty]), faulty)
+    shifts = [shift(prediction, rows) for rows in (inside, ~inside)]
+    assert shifts == pytest.approx([factor - 1, 0], abs=0.004)
+    assert np.median(prediction.variance[:, 0] / healthy.variance[:, 0]) < 2
+
+
+@pytest.mark.parametrize("name", ["tb3-loop-a", "tb3-slow-commands", "tb3-dwa"])
+def test_a_turtlebot_truncates_its_commands_and_has_no_timeout(data, name):
+    model = calibrate([recording(data, name)])
+    assert (model.dynamics.vx.resolution, model.dynamics.timeout) == (0.01, np.inf)
+    assert model.sources["vx"].gain.vx == pytest.approx(1, abs=0.02)
+
+
+def test_five_hertz_odometry_calibrates_and_an_echo_is_blind(data):
+    assert calibrate([recording(data, "neato-square.bag")]).residuals == ("vx", "wz")
+    assert "echoes" in calibrate([recording(data, "raspimouse.bag")]).blind_reason
