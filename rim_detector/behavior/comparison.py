@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rim_detector.arrays import Floats
+from rim_detector.behavior.features import Samples
 from rim_detector.behavior.fitting import Prior, expect, maximise
 from rim_detector.behavior.hellinger import (
     Unrolled,
@@ -17,9 +18,12 @@ from rim_detector.behavior.hellinger import (
     unroll,
 )
 from rim_detector.behavior.hmm import HMM
-from rim_detector.behavior.model import BehaviorModel, combine, shares
+from rim_detector.behavior.model import BehaviorModel, combine
+from rim_detector.behavior.monitor import Monitor
 from rim_detector.behavior.window import PRIOR_WEIGHT
 from rim_detector.errors import RimError
+
+_LASTING = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +35,12 @@ class Comparison:
     occupancy: Floats  # (K,) the share of the run in each state
     shares: Floats  # (K, d + 1) of the score, by state and term; they add up to 1
     paper: Unrolled
+    in_alarm: float  # the share of its windows
 
     @property
     def anomalous(self) -> bool:
-        return self.distance > self.threshold
+        """The whole run's distance dilutes a fault in a part of it, so lasting alarms count too."""
+        return self.distance > self.threshold or self.in_alarm > _LASTING
 
 
 def adapt(nominal: HMM, runs: Sequence[Floats]) -> HMM:
@@ -55,21 +61,23 @@ def state_terms(nominal: HMM, observed: HMM, runs: Sequence[Floats]) -> tuple[Fl
     return occupancy, occupancy[:, None] * np.column_stack([emissions, transitions]).clip(0)
 
 
-def compare(model: BehaviorModel, values: Floats, margin: float) -> Comparison:
+def compare(model: BehaviorModel, samples: Samples, margin: float) -> Comparison:
     """Judge a run's samples. A short run is allowed more, as it evens out less."""
+    values = samples.values
     if len(values) < model.window:
         raise RimError(f"the run has {len(values)} samples; the model needs {model.window}")
     runs = [model.standardised(values)]
     observed = matched(model.hmm, adapt(model.hmm, runs))
     occupancy, terms = state_terms(model.hmm, observed, runs)
     total = terms.sum(axis=0)
-    score = float(combine(total, model.weights))
+    score, shares = combine(total, model.weights)
     return Comparison(
         distance=float(hellinger_squared(score)),
         threshold=float(hellinger_squared(margin * model.peak(len(values)))),
-        score=score,
+        score=float(score),
         observed=observed,
         occupancy=occupancy,
-        shares=shares(total, model.weights) * terms / np.maximum(total, 1e-300),
+        shares=shares * terms / np.maximum(total, 1e-300),
         paper=unroll(model.hmm, observed),
+        in_alarm=float(Monitor(model, margin).add(samples).alarm.mean()),
     )

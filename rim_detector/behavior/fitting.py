@@ -23,7 +23,6 @@ class Prior(NamedTuple):
 
     hmm: HMM
     weight: float = 1.0
-    floor: float = VARIANCE_FLOOR
 
 
 def vague(states: int, features: int) -> HMM:
@@ -46,7 +45,7 @@ def maximise(counts: Counts, prior: Prior) -> HMM:
     means = (total + weight * hmm.means) / (size + weight)
     variances = (squares + weight * (hmm.variances + hmm.means**2)) / (size + weight) - means**2
     transitions /= transitions.sum(axis=1, keepdims=True)
-    return HMM(start / start.sum(), transitions, means, np.maximum(variances, prior.floor))
+    return HMM(start / start.sum(), transitions, means, np.maximum(variances, VARIANCE_FLOOR))
 
 
 def fit(hmm: HMM, runs: Sequence[Floats]) -> HMM:

@@ -9,17 +9,21 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats
 from rim_detector.behavior.comparison import adapt, state_terms
 from rim_detector.behavior.features import Feature
-from rim_detector.behavior.fitting import fit, select
+from rim_detector.behavior.fitting import VARIANCE_FLOOR, fit, select
 from rim_detector.behavior.hmm import HMM
 from rim_detector.behavior.model import MAX_FEATURES, BehaviorModel, combine, standardise
 from rim_detector.behavior.window import WindowScorer
 from rim_detector.errors import RimError
+from rim_detector.model.motion import AXES
 from rim_detector.settings.behavior import BehaviorSettings
 
 MIN_SAMPLES = 50
 _FOLDS = 5
+_BLOCKS = 10  # stretches of the runs, dealt out to the folds
 _WINDOW = 100  # samples, or less where the runs hold under seven of them
 _USUAL = 0.95  # the quantile of a held-out term that sets its weight
+_SLACK = 0.1  # of the usual speed: the least SD of a state's error from the command
+_UNSEEN = 1.0  # over the root of the sample count: allows for what the runs happened not to show
 _NEGLIGIBLE = 0.005  # a Bhattacharyya distance; that of a shift by a fifth of an SD
 
 
@@ -40,16 +44,16 @@ def learn(
     center, scale = np.transpose([_spread(column) for column in np.vstack(runs).T])
     if not (kept := scale > 0).any():
         raise RimError("every feature is constant or nearly empty, so there is nothing to learn")
-    center, scale = center[kept], scale[kept]
+    center, scale = center[kept], np.maximum(scale, _least_scales(features, center, scale))[kept]
     runs = [standardise(run[:, kept], center, scale) for run in runs]
 
     hmm = select(runs, settings.max_states)
-    folds = np.arange(size) * _FOLDS // size
+    folds = np.arange(size) * _BLOCKS // size % _FOLDS
     held_out = [_held_out(hmm, runs, folds == fold, window) for fold in range(_FOLDS)]
     windows, parts = (np.vstack(terms) for terms in zip(*held_out, strict=True))
     weights = 1 / (np.quantile(windows, _USUAL, axis=0) + _NEGLIGIBLE)
     weights /= weights.mean()
-    peaks = [combine(terms, weights).max() for terms in (windows, parts, parts.mean(axis=0))]
+    peaks = [combine(terms, weights)[0].max() for terms in (windows, parts, parts.mean(axis=0))]
     return BehaviorModel(
         tuple(feature for feature, keep in zip(features, kept, strict=True) if keep),
         center,
@@ -58,7 +62,7 @@ def learn(
         weights,
         period,
         lengths=np.array([window, size // _FOLDS, size]),
-        peaks=np.maximum(peaks, _NEGLIGIBLE),
+        peaks=np.add(peaks, _UNSEEN / size**0.5),
     )
 
 
@@ -74,6 +78,14 @@ def _spread(column: Floats) -> tuple[float, float]:
     return values.mean(), values.std() * varies
 
 
+def _least_scales(features: Sequence[Feature], center: Floats, scale: Floats) -> Floats:
+    """Healthy runs differ by a few percent in speed, which one run cannot show."""
+    size = dict(zip(features, np.hypot(center, scale), strict=True))
+    vx, vy, wz = (size.get(Feature("motion", (axis,)), 0.0) for axis in AXES)
+    speeds = {"vx_error": np.hypot(vx, vy), "vy_error": np.hypot(vx, vy), "wz_error": wz}
+    return np.array([speeds.get(one.name, 0.0) for one in features]) * _SLACK / VARIANCE_FLOOR**0.5
+
+
 def _held_out(hmm: HMM, runs: list[Floats], held: Bools, window: int) -> tuple[Floats, Floats]:
     """Under a model of the other samples, the terms of windows centred on `held`, and of it all."""
     samples = np.vstack(runs)
@@ -82,7 +94,6 @@ def _held_out(hmm: HMM, runs: list[Floats], held: Bools, window: int) -> tuple[F
     hmm = fit(hmm, [piece for piece, out in pieces if not out])
     part = [piece for piece, out in pieces if out]
 
-    first, last = np.flatnonzero(held)[[0, -1]]
-    around = samples[max(first - window // 2, 0) : last + window // 2]
+    windows = WindowScorer(hmm, window).add(samples).terms
     whole = state_terms(hmm, adapt(hmm, part), part)[1].sum(axis=0)
-    return WindowScorer(hmm, window).add(around).terms, whole
+    return windows[held[window // 2 :][: len(windows)]], whole

@@ -22,18 +22,14 @@ _FURTHEST = 10.0  # SDs
 
 
 def standardise(values: Floats, center: Floats, scale: Floats) -> Floats:
-    return ((values - center) / scale).clip(-_FURTHEST, _FURTHEST)
+    return np.minimum(np.maximum((values - center) / scale, -_FURTHEST), _FURTHEST)
 
 
-def combine(terms: Floats, weights: Floats) -> Floats:
-    """One score from terms. As a norm, it lets one that stands out outweigh many that do not."""
-    return np.linalg.norm(terms * weights, axis=-1)
-
-
-def shares(terms: Floats, weights: Floats) -> Floats:
-    """Each term's share of that score."""
+def combine(terms: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The score, and each term's share. As a norm, it lets one term outweigh many small ones."""
     squares = (terms * weights) ** 2
-    return squares / np.maximum(squares.sum(axis=-1, keepdims=True), 1e-300)
+    total = squares.sum(axis=-1, keepdims=True)
+    return np.sqrt(total[..., 0]), squares / (total + 1e-300)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,9 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.behavior.features import Samples
-from rim_detector.behavior.model import BehaviorModel, combine, shares
+from rim_detector.behavior.model import BehaviorModel, combine
 from rim_detector.behavior.window import WindowScorer
+from rim_detector.jit import kernel
 
 _RELEASE = 0.7  # of the threshold: an alarm lasts until the score is below this
 
@@ -54,15 +55,16 @@ class Monitor:
 
     def add(self, samples: Samples) -> Scores:
         terms, hellinger, state = self._scorer.add(self.model.standardised(samples.values))
-        time, weights = samples.time[len(samples.time) - len(terms) :], self.model.weights
-        score = combine(terms, weights)
-        alarm = self._latch(score)
-        return Scores(self.threshold, time, score, shares(terms, weights), alarm, hellinger, state)
+        time = samples.time[len(samples.time) - len(terms) :]
+        score, shares = combine(terms, self.model.weights)
+        alarm = _latch(score, self.threshold, self._alarm)
+        self._alarm = bool(alarm[-1]) if len(alarm) else self._alarm
+        return Scores(self.threshold, time, score, shares, alarm, hellinger, state)
 
-    def _latch(self, score: Floats) -> Bools:
-        """Between the two levels, the last score outside them decides."""
-        raised = np.concatenate([[self._alarm], score > self.threshold])
-        decides = raised | np.concatenate([[True], score < _RELEASE * self.threshold])
-        alarm = raised[np.maximum.accumulate(np.arange(len(raised)) * decides)]
-        self._alarm = bool(alarm[-1])
-        return alarm[1:]
+
+@kernel
+def _latch(scores: Floats, threshold: float, on: bool) -> Bools:
+    alarm = np.empty(len(scores), np.bool_)
+    for t in range(len(scores)):
+        on = alarm[t] = scores[t] > threshold * (_RELEASE if on else 1.0)
+    return alarm

@@ -33,14 +33,14 @@ class WindowScorer:
 
     def __init__(self, hmm: HMM, window: int) -> None:
         self._hmm, self._window = hmm, window
-        self._best = np.log(hmm.start)
+        self._best, self._log_transitions = np.log(hmm.start), np.log(hmm.transitions)
         self._samples = np.empty((0, hmm.means.shape[1]))
         self._back = np.empty((0, len(hmm)), np.int64)
 
     def add(self, samples: Floats) -> Windows:
         hmm, first = self._hmm, not len(self._samples)
-        back, last = viterbi(hmm.log_emissions(samples), np.log(hmm.transitions), self._best, first)
-        samples, back = np.vstack([self._samples, samples]), np.vstack([self._back, back])
+        back, last = viterbi(hmm.log_emissions(samples), self._log_transitions, self._best, first)
+        samples, back = np.concatenate([self._samples, samples]), np.concatenate([self._back, back])
         self._samples, self._back = samples[1 - self._window :], back[1 - self._window :]
         count = max(len(samples) - self._window + 1, 0)
         ends = last[len(last) - count :]

@@ -98,7 +98,7 @@ def _judge(arguments: argparse.Namespace, settings: Settings) -> Result:
     if report or action == "score":
         scores = Monitor(model, margin).add(run.samples)
     if report or action == "compare":
-        comparison = compare(model, run.samples.values, margin)
+        comparison = compare(model, run.samples, margin)
     if report:
         write_behavior_report(report, action, model, run, scores, comparison, settings)
     text, content = (
@@ -141,7 +141,7 @@ def _compared(model: BehaviorModel, comparison: Comparison) -> Result:
     lines = [
         f"{'Anomalous' if comparison.anomalous else 'Nominal'}: distance"
         f" {comparison.distance:.3f}, threshold {comparison.threshold:.3f}"
-        f" (the paper's distance: {paper.distance:.3f})."
+        f" (the paper's: {paper.distance:.3f}); {comparison.in_alarm:.0%} of windows in alarm."
     ]
     if comparison.anomalous:
         lines += [f"  {one.share:4.0%} {one.text}" for one in found[:_SHOWN_DIFFERENCES]]
@@ -160,6 +160,7 @@ def _compared(model: BehaviorModel, comparison: Comparison) -> Result:
         "distance": comparison.distance,
         "anomalous": comparison.anomalous,
         "threshold": comparison.threshold,
+        "in_alarm": comparison.in_alarm,
         "score": comparison.score,
         "paper_distance": paper.distance,
         "differences": [one._asdict() for one in found],

@@ -41,7 +41,7 @@ def write_behavior_report(
         "Distance": f"{comparison.distance:.3f}",
         "Threshold": f"{comparison.threshold:.3f}",
         "The paper's distance": f"{comparison.paper.distance:.3f}",
-        "Online": alarms,
+        "Online": f"{alarms}, {comparison.in_alarm:.0%} of the run",
         "Samples": f"{len(run.samples.time):,}",
     }
     page.write_page(

@@ -11,10 +11,10 @@ from rim_detector.arrays import Bools, Floats
 from rim_detector.jit import kernel
 from rim_detector.sim.floor import CELL, walls
 
-SCAN_BEARINGS = np.linspace(-np.pi, np.pi, 180, endpoint=False)
+SCAN_BEARINGS = np.radians(np.arange(-179, 180, 2))
 # The fields of LaserScan and Image that say how to read the numbers.
 SCAN_LAYOUT = {
-    "angle_min": -math.pi,
+    "angle_min": float(SCAN_BEARINGS[0]),
     "angle_max": float(SCAN_BEARINGS[-1]),
     "angle_increment": math.tau / len(SCAN_BEARINGS),
     "range_min": 0.1,
