@@ -12,7 +12,7 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
-from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
@@ -27,7 +27,7 @@ _NOTES_ARRIVALS = "rmw_fastrtps"
 _FAST_PERIOD = 0.01  # s
 
 
-class _NeverExecuted(ReentrantCallbackGroup):
+class _NeverExecuted(CallbackGroup):
     """Keeps the executor away from its subscriptions."""
 
     def can_execute(self, entity: Any) -> bool:
@@ -78,7 +78,7 @@ class Inbox:
         if not self.sim_time:
             self.now = 1e-9 * cutoff
 
-    def _take(self, role: str, subscription: Subscription) -> list[tuple[Any, dict[str, int]]]:
+    def _take(self, role: str, subscription: Subscription) -> list[tuple[Any, Any]]:
         taken = []
         with subscription.handle:
             while item := subscription.handle.take_message(subscription.msg_type, False):

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
@@ -25,7 +26,7 @@ class Player:
         latched: Collection[str] = (),
         speed: float | None = None,
     ) -> None:
-        self._publishers = {
+        self._publishers: dict[str, Publisher] = {
             topic: node.create_publisher(kind, topic, LATCHED if topic in latched else 100)
             for topic, kind in types.items()
         }

@@ -7,7 +7,9 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+from rclpy.client import Client
 from rclpy.node import Node
 from rclpy.task import Future
 
@@ -33,7 +35,7 @@ class ObservationSubscriber:
         self._heard = -math.inf
         self._request: Future | None = None
         self._follow(0)
-        self._buffer = node.create_client(GetBuffer, "rim/get_buffer")
+        self._buffer: Client = node.create_client(GetBuffer, "rim/get_buffer")
         node.create_subscription(ObservationBatch, "rim/observations", self._receive, QUEUE_DEPTH)
         every(node, _RETRY, self._catch_up)
 
@@ -99,7 +101,7 @@ class ObservationSubscriber:
             self._request = self._buffer.call_async(GetBuffer.Request(after=self._last))
             self._request.add_done_callback(partial(self._answered, self._stream))
 
-    def _answered(self, stream: int, request: Future) -> None:
+    def _answered(self, stream: int, request: Any) -> None:
         batches = request.result().batches
         if stream != self._stream or any(batch.stream != stream for batch in batches):
             return
