@@ -20,9 +20,7 @@ _BOUNDS_COST = 5.0  # nats per feature
 class Unexplained:
     """The part of each residual that lies beyond the tolerance and the known shifts."""
 
-    def __init__(self, scene: Scene, known: Floats) -> None:
-        # Over longer stretches, a fault that comes and goes would pass for noise and hide itself.
-        weight = scene.weight(known, windows=(1,))
+    def __init__(self, scene: Scene, weight: Floats, known: Floats) -> None:
         residual, reach = scene.blocks.residual, CLIP * standard_error(weight)
         beyond = residual - np.clip(residual, *band(known, scene.tolerance))
         self._scene, self._weight = scene, weight

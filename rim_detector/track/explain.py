@@ -15,7 +15,7 @@ from rim_detector.track.extent import Extent
 from rim_detector.track.finding import PLACE
 from rim_detector.track.scene import Scene
 from rim_detector.track.signature import Signature, anomaly
-from rim_detector.track.tidy import enclosing_ellipse, place, plainer_shapes, widened
+from rim_detector.track.tidy import enclosing, place, plainer_shapes, widened
 
 Rivals = tuple[tuple[str, ...], ...]
 
@@ -62,7 +62,7 @@ def explain(
     starts = [extent.region for extent in known]
     regions = [*starts, Region.everywhere()]
     for onset in dict.fromkeys([-math.inf, since]):
-        regions += _fits(scene, signature, onset, support > 0, starts, seed)
+        regions += _fits(scene, signature, onset, signature.clearest(seen), starts, seed)
     if scene.motion:
         regions = [widened(region) for region in regions]
     incumbent, *options = (with_window(scene, signature, region) for region in regions)
@@ -153,8 +153,7 @@ def _fits(
     points = points[np.isfinite(points).all(axis=1)]
     starts = [region for region in starts if region.features == PLACE]
     if len(points) >= 3:
-        center, axes, radii = enclosing_ellipse(points)
-        starts.append(place(center, (axes * (1.01 * radii + 0.01 * radii.max()) ** 2) @ axes.T))
+        starts.append(enclosing(points))
         yield starts[-1]
     if has_place := usable.issuperset(PLACE):
         yield search.fit(PLACE, starts).region
@@ -171,12 +170,16 @@ def _fits(
 
 
 def _tidied(scene: Scene, signature: Signature, best: Explanation) -> Explanation:
-    """The first plainer shape that fits about as well."""
-    region = best.extent.region
-    points = region.project(scene.blocks.context[best.rows & (signature.support > 0)], scene.names)
-    for shape in plainer_shapes(region, points):
+    """The first plainer shape that fits about as well as any, and as the fitted one."""
+    region, time = best.extent.region, scene.blocks.time
+    points = region.project(scene.blocks.context, scene.names)
+    support = signature.support * (time > best.extent.since) * (time < best.extent.until)
+    options = []
+    for shape in plainer_shapes(region, points, support, signature.clearest(best.rows)):
         extent = replace(best.extent, region=shape)
         rows = extent.rows(scene)
-        if (value := signature.anomaly(rows)) >= _TIDY_SHARE * best.anomaly - 2:
-            return replace(best, extent=extent, rows=rows, anomaly=value)
-    return best
+        options.append(replace(best, extent=extent, rows=rows, anomaly=signature.anomaly(rows)))
+    needed = _TIDY_SHARE * best.anomaly
+    if region.features == PLACE:
+        needed = max([needed, *(one.anomaly for one in options)])
+    return next((one for one in options if one.anomaly >= needed - 2), best)

@@ -16,7 +16,7 @@ from rim_detector.track.finding import Stage
 from rim_detector.track.memory import KEPT_PER_RIM
 from rim_detector.track.passes import gone_since, is_fringe
 from rim_detector.track.record import Track
-from rim_detector.track.scene import Scene
+from rim_detector.track.scene import FOR_FITTING, FOR_TESTING, Scene
 from rim_detector.track.shift import fit_shift, shift_at
 from rim_detector.track.signature import Signature
 from rim_detector.track.significance import excess_z, log_choices, log_p_value
@@ -26,6 +26,8 @@ MAX_CONFIRMED = 32
 _MIN_CANDIDATE_Z = 3.0
 _GROWTH = 0.3  # of its support, after which a region's shape is fitted again
 _MERGE_SHARE = 0.85  # of two regions' anomaly, that one region must reach to replace them
+_UNEVEN = 25.0  # nats
+_SPLIT_GAIN = 1.3
 _SAME_BLOCKS = 0.7
 _FRINGE_SHARE = 0.4  # of a RIM's blocks
 
@@ -71,7 +73,7 @@ class Look:
     def discover(self, first_new: int, thorough: bool, at_most: int) -> bool:
         """Seek new regions, if the newest blocks call for it. Returns whether it searched."""
         for attempt in range(at_most):
-            unexplained = Unexplained(self._scene, self._shift_of(self._tracks))
+            unexplained = Unexplained(self._scene, self._weight, self._shift_of(self._tracks))
             if not (thorough or attempt or unexplained.stands_out(slice(first_new, None))):
                 return False
             if (extent := unexplained.search(self._seed)) is None:
@@ -80,7 +82,7 @@ class Look:
             self._tracks.append(track)
             self._adopt(track, extent)
             self._weigh()
-            if self._z(track) < _MIN_CANDIDATE_Z:
+            if self._z(track, self._weight) < _MIN_CANDIDATE_Z:
                 self._tracks.remove(track)
                 self._weigh()
                 break
@@ -101,8 +103,10 @@ class Look:
             self._tracks.remove(track)
 
     def _judge(self, track: Track, alpha: float) -> None:
-        scene, extent, z = self._scene, track.extent, self._z(track)
-        if track.stage is Stage.CANDIDATE and z < _MIN_CANDIDATE_Z:
+        scene, extent = self._scene, track.extent
+        weight = scene.weight(self._shift_of(self._tracks), FOR_TESTING)
+        z = self._z(track, weight)
+        if track.stage is Stage.CANDIDATE and self._z(track, self._weight) < _MIN_CANDIDATE_Z:
             self._tracks.remove(track)
             return
         choices = log_choices(extent, len(scene.names))
@@ -111,7 +115,7 @@ class Look:
         if not track.finding.id:
             track.finding = replace(track.finding, id=next(self._ids))
         if self._rows[track].any():
-            track.summarise(scene, signature, self._weight, log_p, self._horizon)
+            track.summarise(scene, signature, weight, log_p, self._horizon)
         if track.stage is Stage.CANDIDATE:
             room = sum(one.stage is Stage.CONFIRMED for one in self._tracks) < MAX_CONFIRMED
             if log_p > math.log(alpha) or self._is_fringe(track) or not room:
@@ -137,7 +141,33 @@ class Look:
     def _refit(self, track: Track) -> None:
         best, rivals = self._explain(self._signature(track), [track])
         self._adopt(track, best.extent, rivals)
+        self._split(track)
         self._merge(track)
+
+    def _split(self, track: Track) -> None:
+        """Two faults that overlap first look like one. Give a residual that strays its own RIM."""
+        beta, rows = track.beta(self._residuals), self._rows[track]
+        axes = np.flatnonzero(beta.any(axis=1))
+        if len(axes) < 2:
+            return
+        alone = [beta * (np.arange(len(beta)) == axis)[:, None] for axis in axes]
+        others = self._others(track)
+        signatures = [Signature.of(self._scene, one, rows, self._weight, others) for one in alone]
+        unevenness = [signature.unevenness(rows) for signature in signatures]
+        worst = int(np.argmax(unevenness))
+        if unevenness[worst] < _UNEVEN:
+            return
+        whole = signatures[worst].anomaly(rows)
+        best, rivals = self._explain(signatures[worst], [track])
+        if best.anomaly > _SPLIT_GAIN * whole + _UNEVEN:
+            part = Track.start(0, best.extent)
+            track.set_shift(self._residuals, beta - alone[worst])
+            self._tracks.append(part)
+            self._adopt(part, best.extent, rivals)
+            for one in (track, part):
+                best, rivals = self._explain(self._signature(one), [one])
+                self._adopt(one, best.extent, rivals)
+            self._changed.append(part)
 
     def _merge(self, track: Track) -> bool:
         """One fault gives one RIM: join this with one alike in shift or blocks, if one region fits both."""
@@ -158,7 +188,9 @@ class Look:
                 support[self._rows[one] & best.rows].sum() > support[self._rows[one]].sum() / 2
                 for one in pair
             )
-            if covered and best.anomaly >= _MERGE_SHARE * signature.anomaly(rows):
+            own, theirs = self._rows[track], self._rows[other]
+            apart = sum(map(signature.anomaly, (own & theirs, own & ~theirs, theirs & ~own)))
+            if covered and best.anomaly >= _MERGE_SHARE * apart:
                 senior, junior = pair
                 senior.dismissed |= junior.dismissed
                 self._tracks.remove(junior)
@@ -204,9 +236,9 @@ class Look:
         """After a restart its blocks are gone, and a few new ones must not redraw it."""
         return self._rows[track].sum() >= min(track.fitted, KEPT_PER_RIM) / 2
 
-    def _z(self, track: Track) -> float:
+    def _z(self, track: Track, weight: Floats) -> float:
         settled = (one for one in self._tracks if one is not track and one.stage != Stage.CANDIDATE)
-        return excess_z(self._scene, self._rows[track], self._weight, self._shift_of(settled))
+        return excess_z(self._scene, self._rows[track], weight, self._shift_of(settled))
 
     def _signature(self, track: Track) -> Signature:
         beta, rows = track.beta(self._residuals), self._rows[track]
@@ -223,7 +255,7 @@ class Look:
         return total
 
     def _weigh(self) -> None:
-        self._weight = self._scene.weight(self._shift_of(self._tracks))
+        self._weight = self._scene.weight(self._shift_of(self._tracks), FOR_FITTING)
 
 
 def _seniority(track: Track) -> tuple[bool, float]:

@@ -14,6 +14,9 @@ from rim_detector.track.blocks import ANGULAR, LINEAR, Blocks, is_motion
 # What a shift may be proportional to: the residual's own prediction, the other axis's, or 1.
 OWN, CROSS, CONSTANT = range(3)
 CLIP = 2.5  # standard deviations that one block can count for
+# Stretches, in blocks, over which noise is measured. Over long ones, a fault that comes and goes
+# passes for noise until it is fitted, and so would hide itself.
+FOR_FITTING, FOR_TESTING = (1,), (8, 24)
 
 _DRIFT_SDS = 5.0
 _GAIN_SDS = 3.0
@@ -61,7 +64,7 @@ class Scene:
         lasting = np.hypot(_DRIFT_SDS * drift, _GAIN_SDS * gain_sd * size)
         return np.hypot(np.maximum(settings.min_shift * size, floor), lasting)
 
-    def weight(self, explained: Floats, windows: tuple[int, ...] = (8, 24)) -> Floats:
+    def weight(self, explained: Floats, windows: tuple[int, ...]) -> Floats:
         """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared.
 
         Noise is measured over stretches of each length in `windows`, in blocks.

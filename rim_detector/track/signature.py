@@ -10,6 +10,9 @@ from rim_detector.arrays import Bools, Floats
 from rim_detector.track.scene import CLIP, Scene, band, standard_error
 from rim_detector.track.shift import fit_shift, shift_at
 
+_CLEAR = 2.0  # nats
+_PART = 6  # blocks
+
 
 @dataclass(frozen=True, eq=False)
 class Signature:
@@ -35,6 +38,21 @@ class Signature:
     def support(self) -> Floats:
         """Each block's log likelihood ratio for the whole shift against none."""
         return self.s1 - self.s2 / 2
+
+    def clearest(self, rows: Bools) -> Bools:
+        """Those of `rows` that show the shift beyond chance, or as well as most of them do."""
+        support = self.support
+        typical = np.median(support[rows]) if rows.any() else 0.0
+        return rows & (support > np.clip(typical / 2, 0, _CLEAR))
+
+    def unevenness(self, rows: Bools) -> float:
+        """The anomaly that parts of `rows` would gain by a strength of their own, less chance."""
+        s1, s2 = self.s1[rows], self.s2[rows]
+        if s2.sum() <= 0:
+            return 0.0
+        starts = np.arange(0, len(s1), _PART)
+        left = np.add.reduceat(s1 - s2 * s1.sum() / s2.sum(), starts)
+        return float((left**2 / (2 * np.add.reduceat(s2, starts) + 1e-300)).sum() - len(starts))
 
     def anomaly(self, rows: Bools) -> float:
         return float(anomaly(self.s1[rows].sum(), self.s2[rows].sum()))

@@ -28,8 +28,14 @@ def log_choices(extent: Extent, n_features: int) -> float:
 def excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> float:
     """By how many standard errors the clearest shift in `rows` exceeds the tolerance.
 
-    Residuals that the shifts of `others` could account for are tolerated too.
+    It must show beyond what the shifts of `others` could account for, or away from them.
     """
+    z = _excess_z(scene, rows, weight, others)
+    apart = np.abs(others) <= scene.tolerance / 2
+    return z if apart[rows].all() else max(z, _excess_z(scene, rows, weight * apart, others))
+
+
+def _excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> float:
     weight, terms = weight[rows], scene.terms[rows]
     low, high = band(others[rows], scene.tolerance[rows])
     reach = CLIP * standard_error(weight)
@@ -50,7 +56,7 @@ def excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> float
 
 
 def log_p_value(scene: Scene, z: float, choices: float) -> float:
-    """A union bound over regions, residuals, terms and signs. Not capped at 0."""
+    """A union bound over regions, residuals, terms, signs and both ways to test. Not capped at 0."""
     z = max(z, 1.0)
     log_tail = -z * z / 2 - math.log(z * math.sqrt(2 * math.pi))  # Mills' bound
-    return log_tail + choices + math.log(2 * scene.terms[0].size)
+    return log_tail + choices + math.log(4 * scene.terms[0].size)

@@ -8,28 +8,54 @@ from dataclasses import replace
 
 import numpy as np
 
-from rim_detector.arrays import Floats
+from rim_detector.arrays import Bools, Floats
 from rim_detector.region import Region
 from rim_detector.track.extent import bounds, interval
 from rim_detector.track.finding import PLACE
 
-_HALF_WIDTHS = (0.5, 0.3, 0.2)  # m: the next pass will not follow the same line
-_MARGIN = 0.05  # of the half width
+_MIN_HALF_WIDTH = 0.2  # m
+_HALF_WIDTH = 0.5  # m: the next pass will not follow the same line
 
 
-def plainer_shapes(region: Region, points: Floats) -> Iterator[Region]:
-    """Alternatives to a region whose faulty blocks are `points`, the most wanted first."""
-    if region.features == PLACE and len(points) >= 3:
-        center, axes, radii = enclosing_ellipse(points)
-        for half_width in _HALF_WIDTHS:
-            padded = np.maximum(radii + _MARGIN * half_width, half_width) * 1.001
-            yield place(center, (axes * padded**2) @ axes.T)
-    elif len(region.features) == 1 and not region.angular[0]:
-        (name,), (low, high) = region.features, bounds(region, 0)
-        ends = [(low, math.inf), (-math.inf, high)]
-        if name.startswith("cmd_"):  # any left turn, any reversing
-            ends = [(0.0, math.inf), (-math.inf, 0.0), *ends]
-        yield from (interval(name, *pair) for pair in ends if not np.isinf(pair).all())
+def plainer_shapes(region: Region, points: Floats, support: Floats, faulty: Bools) -> list[Region]:
+    """Alternatives to a region, the most wanted first.
+
+    `points` are all blocks in its features, and `support` their log likelihood ratios.
+    """
+    if region.features == PLACE and faulty.sum() >= 3:
+        return [*_along_path(points, support, faulty), widened(enclosing(points[faulty]))]
+    if len(region.features) != 1 or region.angular[0]:
+        return []
+    (name,), (low, high) = region.features, bounds(region, 0)
+    ends = [(low, math.inf), (-math.inf, high)]
+    if name.startswith("cmd_"):  # any left turn, any reversing
+        ends = [(0.0, math.inf), (-math.inf, 0.0), *ends]
+    return [interval(name, *pair) for pair in ends if not np.isinf(pair).all()]
+
+
+def _along_path(points: Floats, support: Floats, faulty: Bools) -> Iterator[Region]:
+    """Ellipses that end where the fault does. The smallest one round a corridor overshoots."""
+    mean = points[faulty].mean(axis=0)
+    axes = np.linalg.eigh(np.cov(points[faulty].T))[1]
+    across, along = ((points - mean) @ axes).T
+    middle, spread = (across[faulty].max() + across[faulty].min()) / 2, np.ptp(across[faulty]) / 2
+    length = np.ptp(along[faulty]) / 2
+    for least, factor in ((_HALF_WIDTH, 3.0), (_HALF_WIDTH, 2.0), (_MIN_HALF_WIDTH, 1.5)):
+        width = max(least, min(factor * spread, max(length, spread)))
+        near = np.flatnonzero((np.abs(across - middle) < width) & (np.abs(along) < 2 * length + 1))
+        near = near[np.argsort(along[near])]
+        gain = np.concatenate([[0.0], np.cumsum(support[near])])
+        stop = int(np.argmax(gain - np.minimum.accumulate(gain)))
+        start = int(np.argmin(gain[: stop + 1]))
+        if start == stop:
+            continue
+        # Each end lies halfway to the next block, if there is one close by.
+        edges = np.concatenate([[-np.inf], along[near], [np.inf]])
+        low = max(edges[start : start + 2].mean(), edges[start + 1] - _MIN_HALF_WIDTH)
+        high = min(edges[stop : stop + 2].mean(), edges[stop] + _MIN_HALF_WIDTH)
+        off_line = np.mean((across[near[start:stop]] - middle) ** 2) / width**2
+        radii = np.array([width, (high - low) / 2 / math.sqrt(1 - min(off_line, 0.5))])
+        yield widened(place(mean + axes @ (middle, (low + high) / 2), (axes * radii**2) @ axes.T))
 
 
 def widened(region: Region) -> Region:
@@ -37,20 +63,20 @@ def widened(region: Region) -> Region:
     if region.features != PLACE:
         return region
     squares, axes = np.linalg.eigh(region.shape)
-    if squares[0] >= _HALF_WIDTHS[-1] ** 2:
+    if squares[0] >= _MIN_HALF_WIDTH**2:
         return region
-    return replace(region, shape=(axes * np.maximum(squares, _HALF_WIDTHS[-1] ** 2)) @ axes.T)
+    return replace(region, shape=(axes * np.maximum(squares, _MIN_HALF_WIDTH**2)) @ axes.T)
 
 
 def place(center: Floats, shape: Floats) -> Region:
     return Region(PLACE, center, shape, np.zeros(2, int), np.zeros(2, bool))
 
 
-def enclosing_ellipse(points: Floats) -> tuple[Floats, Floats, Floats]:
-    """Centre, axes and radii of nearly the smallest ellipse round points (Titterington, 1976)."""
+def enclosing(points: Floats) -> Region:
+    """Nearly the smallest ellipse round positions, by Titterington's multiplicative steps."""
     share = np.full(len(points), 1 / len(points))
     floor = 1e-6 * points.var(axis=0).sum() + 1e-12  # points on one line have no width
-    for _ in range(60):
+    for _ in range(25):
         center = share @ points
         offset = points - center
         variances, axes = np.linalg.eigh((offset.T * share) @ offset)
@@ -58,4 +84,4 @@ def enclosing_ellipse(points: Floats) -> tuple[Floats, Floats, Floats]:
         distance = (offset @ axes) ** 2 @ (1 / variances)
         share = share * (distance + 1e-9)
         share /= share.sum()
-    return center, axes, np.sqrt(variances * max(distance.max(), 1.0))
+    return place(center, (axes * variances) @ axes.T * 1.02 * max(distance.max(), 1.0))
