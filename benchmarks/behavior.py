@@ -40,7 +40,7 @@ def faults(arguments):
     """Each robot is learned on one route and judged on others, three minutes each."""
     cases = [(name, share) for share in (1, 0.5) for name in FAULTS]
     auc, right = defaultdict(list), defaultdict(list)
-    for trial in range(1 if arguments.quick else 12):
+    for trial in range(1 if arguments.quick else 9):
         seeds, base = iter(range(FIRST_SEED + 100 * trial, 10**6)), BASES[trial % 3]
         seed = next(seeds)
         model = learned(seed=seed, base=base)

@@ -54,7 +54,8 @@ def adapt(nominal: HMM, runs: Sequence[Floats]) -> HMM:
 
 def state_terms(nominal: HMM, observed: HMM, runs: Sequence[Floats]) -> tuple[Floats, Floats]:
     """The run's share in each state, and (K, d + 1) terms that are weighted by it."""
-    visits = expect(observed, runs).transitions.sum(axis=1)
+    counts = expect(observed, runs)
+    visits = counts.starts + counts.transitions.sum(axis=0)
     occupancy = visits / visits.sum()
     emissions = np.einsum("kkf->kf", emission_distances(nominal, observed, one_sided=True))
     transitions = -np.log(np.sqrt(nominal.transitions * observed.transitions).sum(axis=1))

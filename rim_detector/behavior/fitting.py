@@ -33,7 +33,7 @@ def vague(states: int, features: int) -> HMM:
 
 def expect(hmm: HMM, runs: Sequence[Floats]) -> Counts:
     """The E step over several runs."""
-    return Counts(*map(sum, zip(*map(hmm.expect, runs), strict=True)))
+    return Counts._make(map(sum, zip(*map(hmm.expect, runs), strict=True)))
 
 
 def maximise(counts: Counts, prior: Prior) -> HMM:
@@ -83,7 +83,7 @@ def _split(hmm: HMM, runs: Sequence[Floats]) -> HMM:
     offsets = np.nan_to_num(samples - hmm.means[path])
     parts = [offsets[path == state] for state in range(len(hmm))]
     scatters, directions = np.linalg.eigh([part.T @ part for part in parts])
-    state = scatters[:, -1].argmax()
+    state = int(scatters[:, -1].argmax())
     step = directions[state, :, -1] * np.sqrt(scatters[state, -1] / max(len(parts[state]), 1))
 
     twins = hmm.reordered(np.r_[: len(hmm), state])

@@ -39,7 +39,7 @@ class Scores:
         edges = np.flatnonzero(np.diff(self.alarm, prepend=False, append=False)).reshape(-1, 2)
         peaks = [start + self.score[start:stop].argmax() for start, stop in edges]
         return [
-            Alarm(*map(float, (*self.time[[start, stop - 1]], self.score[peak])), self.shares[peak])
+            Alarm(self.time[start], self.time[stop - 1], self.score[peak], self.shares[peak])
             for (start, stop), peak in zip(edges, peaks, strict=True)
         ]
 

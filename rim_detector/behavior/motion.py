@@ -26,7 +26,7 @@ class MotionFeatures:
     """
 
     def __init__(self, extras: int = 0) -> None:
-        self._pending = np.empty((0, 7 + extras))  # the last readings, as `add` takes them
+        self._pending: Floats = np.empty((0, 7 + extras))  # the last readings, as `add` takes them
         self._commands = np.zeros((_DELAYS, 3))  # newest first
         self._misfit = np.zeros((_DELAYS, 3))
         self._period: int | None = None  # the next one to be made

@@ -34,8 +34,8 @@ class WindowScorer:
     def __init__(self, hmm: HMM, window: int) -> None:
         self._hmm, self._window = hmm, window
         self._best, self._log_transitions = np.log(hmm.start), np.log(hmm.transitions)
-        self._samples = np.empty((0, hmm.means.shape[1]))
-        self._back = np.empty((0, len(hmm)), np.int64)
+        self._samples: Floats = np.empty((0, hmm.means.shape[1]))
+        self._back: Ints = np.empty((0, len(hmm)), np.int64)
 
     def add(self, samples: Floats) -> Windows:
         hmm, first = self._hmm, not len(self._samples)

@@ -66,19 +66,20 @@ def _state_name(model: BehaviorModel, means: Floats) -> str:
 
 def _emission(model: BehaviorModel, observed: HMM, state: int, term: int) -> str:
     feature, pair = model.features[term], (observed, model.hmm)
-    mean, usual_mean = (model.center + model.scale * hmm.means[state] for hmm in pair)
+    means = np.array([model.center + model.scale * hmm.means[state] for hmm in pair])
     sd, usual_sd = (model.scale[term] * hmm.variances[state, term] ** 0.5 for hmm in pair)
-    label, shift = feature.name, mean[term] - usual_mean[term]
+    label, sign = feature.name, 1
     if feature.kind == "motion":
         axis, _, kind = feature.name.partition("_")
         label = _KINDS[kind].format(_AXES[axis])
-        if kind != "jerk" and axis in model.names:  # a weaker right turn is lower too
+        if kind != "jerk" and axis in model.names:
+            # Counted in the direction of the motion, so that a weaker right turn is lower too.
             base = model.names.index(axis)
-            shift *= -1 if usual_mean[base] < -_DISTINCT * model.scale[base] else 1
-    if sd - usual_sd > abs(shift):
+            sign = -1 if means[1, base] < -_DISTINCT * model.scale[base] else 1
+    mean, usual = sign * means[:, term]
+    if sd - usual_sd > abs(mean - usual):
         return f"{label} varies more (SD {sd:.3g}, usually {usual_sd:.3g})"
-    way = "higher" if shift > 0 else "lower"
-    return f"{label} is {way} ({mean[term]:.3g}, usually {usual_mean[term]:.3g})"
+    return f"{label} is {'higher' if mean > usual else 'lower'} ({mean:.3g}, usually {usual:.3g})"
 
 
 def _transition(nominal: HMM, observed: HMM, state: int, names: list[str]) -> str:

@@ -72,13 +72,11 @@ def _over_time(model: BehaviorModel, run: Run, scores: Scores) -> Element:
 
     for term in np.argsort(-(scores.score**2 @ scores.shares)[:-1])[:_CHARTS]:
         name, values = model.names[term], run.samples.values[:, term]
-        usual = model.center[term] + model.scale[term] * np.array([-2, 2])
-        chart = Chart(across, Axis.around(name, values, usual), WIDE)
+        chart = Chart(across, Axis.around(name, values, model.center[term]), WIDE)
         chart.bands(spans)
-        for level in usual:
-            chart.level(level, GREY)
+        chart.level(model.center[term], GREY)
         chart.line(time, values, BLUE, 1)
-        figures.append(chart.figure(name, "Dashes lie two SDs from the nominal mean."))
+        figures.append(chart.figure(name, "Dashes mark the nominal mean."))
 
     rows = [
         (f"{one.start:.1f}", f"{one.end:.1f}", f"{one.peak:.3g}", main_shares(model, one.shares))

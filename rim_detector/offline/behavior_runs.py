@@ -147,7 +147,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 def _in_seconds(time: Floats) -> bool:
     """Whether these could be odometry's times, in seconds."""
-    return len(time) > 1 and 0 < np.median(np.diff(time)) <= 0.5
+    return len(time) > 1 and 0 < float(np.median(np.diff(time))) <= 0.5
 
 
 def _drop_idle_axis(runs: list[Floats], features: list[Feature]) -> None:

@@ -98,7 +98,7 @@ class _Writer:
         return self.make("geometry_msgs/Twist", linear=linear, angular=angular)
 
     def commands(self) -> Stream:
-        for row in np.flatnonzero(self.trace.command_age == 0):
+        for row in np.flatnonzero(self.trace.command_age == 0).tolist():
             yield row, self.twist(*self.trace.command[row])
 
     def odometry(self) -> Stream:

@@ -40,7 +40,7 @@ class Run:
     def spans(self, fault: str) -> list[list[float]]:
         """The first and last time of each stretch that a fault applied to."""
         edges = np.flatnonzero(np.diff(self.truth[fault], prepend=False, append=False))
-        return self.time[edges.reshape(-1, 2) - [0, 1]].round(6).tolist()
+        return self.time[edges.reshape(-1, 2) - np.arange(2)].round(6).tolist()
 
     @property
     def joints(self) -> tuple[str, ...]:

@@ -40,7 +40,7 @@ def test_a_healthy_robot_raises_no_alarm(model):
 @pytest.mark.parametrize(
     ("fault", "feature", "words"),
     [
-        ("weak_turns", "wz_error", "while turning"),
+        ("weak_turns", "wz_error", "yaw rate against its command is lower"),
         ("oscillation", "wz_jerk", "the unsteadiness of yaw rate is higher"),
         ("stop_and_go", "vx_jerk", "the unsteadiness of forward speed"),
         ("dragging_wheel", "wz_error", "yaw rate against its command is higher"),
