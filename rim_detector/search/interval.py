@@ -94,11 +94,36 @@ def _branch_and_bound(sums: Floats, first: Ints, work: Floats) -> tuple[int, int
                 if left < right:
                     if size == 1:
                         start, end = start - 1, end + 1
-                    bound = anomaly_between(sums, start, end, first, work)
-                    if bound > best and end > start:
-                        best, best_start, best_end = bound, start, end
-                    bound += tail[left] + head[right]
+                    core = anomaly_between(sums, start, end, first, work)
+                    if core > best and end > start:
+                        best, best_start, best_end = core, start, end
+                    ends = tail[left] + head[right]
+                    bound = core + ends
+                    if size > 1 and bound > best:
+                        share = _share(sums, start, end, size, first, work)
+                        bound = min(bound, (np.sqrt(core) + np.sqrt(share * ends)) ** 2)
                 if size > 1 and bound > best * (1 + 1e-12):
                     stack[depth, 0], stack[depth, 1], stack[depth, 2] = left, right, size
                     depth += 1
     return best_start, best_end, best
+
+
+@kernel
+def _share(sums: Floats, start: int, end: int, size: int, first: Ints, work: Floats) -> float:
+    """A bound on how much S₂ of a range, factorised in `work`, grows with a block at each end.
+
+    Ends that add little information move the root of the anomaly little, whatever they hold.
+    Without this a long, weak shift would take quadratic time.
+    """
+    p, outer_start, outer_end = len(first), start - size, min(end + size, len(sums) - 1)
+    at, share = p - 1, 0.0
+    for j in range(p):
+        at += j - first[j] + 1
+        added = sums[outer_end, at] - sums[end, at] + sums[start, at] - sums[outer_start, at]
+        reach = np.sqrt(abs(added))
+        for k in range(first[j], j):
+            reach += abs(work[j, k]) * work[p + 1, k]
+        work[p + 1, j] = reach
+        if reach > 0:
+            share += reach * reach * work[p, j] if work[p, j] > 0 else 1e30
+    return share

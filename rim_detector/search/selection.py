@@ -17,7 +17,7 @@ Features = tuple[str, ...]
 
 # What the first, second, ... feature must add beyond the log of the number of features. Each
 # brings more parameters than the last, and so fits more noise.
-_SURCHARGE = np.cumsum([0.0, 2.0, 2.5, 6.5, 7.5])
+_SURCHARGE = np.cumsum([0.0, 2.0, 1.0, 6.5, 7.5])
 _FINALISTS = 2
 _RIVAL = 3.0  # nats
 
