@@ -36,9 +36,11 @@ class Discovery:
         if picks.error and all(role in self.topics for role in REQUIRED):
             return  # a second robot has appeared; stay with the first
         self.error, self.notes = picks.error, list(picks.notes)
+        # Until commands and odometry tell which robot is meant, other topics could be another's.
+        wanted = {r: topic for r, topic in picks.topics.items() if r in REQUIRED or not picks.error}
         if self._inbox.sim_time and CLOCK in offered:
-            picks.topics[CLOCK] = Topic(CLOCK, offered[CLOCK])
-        for role, topic in picks.topics.items():
+            wanted[CLOCK] = Topic(CLOCK, offered[CLOCK])
+        for role, topic in wanted.items():
             try:
                 self._subscribe(role, topic)
             except RimError as error:

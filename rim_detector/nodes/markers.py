@@ -25,14 +25,17 @@ _CANDIDATE_COLOR = (0.6, 0.6, 0.6)
 
 def markers(findings: Iterable[Finding], stamp: Time) -> MarkerArray:
     """The whole picture. It starts by clearing the last one, even if another process drew that."""
-    drawn = [marker for finding in findings for marker in _draw(finding, stamp)]
+    drawn: list[Marker] = []
+    for finding in sorted(findings, key=lambda finding: not finding.is_place):
+        labels = [one.pose.position for one in drawn if one.type == Marker.TEXT_VIEW_FACING]
+        drawn += _draw(finding, stamp, labels)
     clear = Marker(
         header=drawn[0].header if drawn else Header(stamp=stamp), action=Marker.DELETEALL
     )
     return MarkerArray(markers=[clear, *drawn])
 
 
-def _draw(finding: Finding, stamp: Time) -> Iterator[Marker]:
+def _draw(finding: Finding, stamp: Time, labels: list[Point]) -> Iterator[Marker]:
     """A bounded place is an ellipsoid. Any other RIM shows only the spots where it was met."""
     confirmed = finding.stage is Stage.CONFIRMED
     r, g, b = _COLORS[(finding.id - 1) % len(_COLORS)] if confirmed else _CANDIDATE_COLOR
@@ -60,7 +63,7 @@ def _draw(finding: Finding, stamp: Time) -> Iterator[Marker]:
         scale = Vector3(x=2 * major, y=2 * minor, z=_HEIGHT)
         yield marker("regions", 0.5, type=Marker.SPHERE, pose=pose, scale=scale)
     elif len(spots):
-        x, y = spots[len(spots) // 2].tolist()
+        x, y = max(spots.tolist(), key=lambda spot: _clearance(spot, labels))
         scale = Vector3(x=_SPOT, y=_SPOT, z=_SPOT)
         yield marker("spots", 0.9, type=Marker.SPHERE_LIST, points=points(spots), scale=scale)
     else:
@@ -75,3 +78,7 @@ def _draw(finding: Finding, stamp: Time) -> Iterator[Marker]:
         scale=Vector3(z=_TEXT),
         text=textwrap.fill(f"{name} {finding.id}: {finding.description}", 45),
     )
+
+
+def _clearance(spot: list[float], labels: list[Point]) -> float:
+    return min((math.dist(spot, (label.x, label.y)) for label in labels), default=0.0)

@@ -32,7 +32,7 @@ class ObservationSubscriber:
         self._counts = Counter({"rows received": 0})
         self._problems = RecentProblems()
         self._source = Status(State.WAITING, "nothing yet on rim/observations")
-        self._heard = -math.inf
+        self._heard = self._delivered = self._refused = -math.inf
         self._request: Future | None = None
         self._follow(0)
         self._buffer: Client = node.create_client(GetBuffer, "rim/get_buffer")
@@ -50,11 +50,13 @@ class ObservationSubscriber:
         silence = time.monotonic() - self._heard
         if self._timeout < silence < math.inf:
             state, reason = State.WAITING, f"nothing on rim/observations for {silence:.0f} s"
+        elif state is State.WATCHING and self._refused > self._delivered + self._timeout:
+            state, reason = State.BLIND, "all observations are malformed"
         details = {name: str(count) for name, count in self._counts.items()}
         return Status(state, reason, self._problems.current(), details)
 
     def _follow(self, stream: int) -> None:
-        self._stream = stream
+        self._stream, self._contested = stream, False
         self._last = self._newest = 0
         self._held: dict[int, ObservationBatch] = {}
         self._asked, self._progressed = -math.inf, time.monotonic()
@@ -63,9 +65,13 @@ class ObservationSubscriber:
         now = time.monotonic()
         if message.stream != self._stream:
             if now - self._heard < _HANDOVER:
-                self._drop("batches of a second source", "two nodes publish rim/observations")
+                self._counts["batches of a second source"] += 1
+                self._contested = True
                 return
             self._follow(message.stream)
+        elif self._contested:  # so the other was no restart of this one
+            self._contested = False
+            self._problems.note("sources", "two nodes publish rim/observations")
         try:
             source = Status(State(message.state), message.reason or "observations arrive")
         except ValueError as error:
@@ -144,9 +150,11 @@ class ObservationSubscriber:
             self._drop("rows dropped", "observations with NaN or a singular covariance", bad)
         if len(batch):
             self._counts["rows received"] += len(batch)
+            self._delivered = time.monotonic()
             self._on_batch(batch)
         return len(batch) > 0
 
     def _drop(self, kind: str, problem: str, count: int = 1) -> None:
+        self._refused = time.monotonic()
         self._counts[kind] += count
         self._problems.note(kind, problem)

@@ -68,11 +68,12 @@ def test_a_second_source_is_heard_only_once_the_first_is_silent(graph, listener,
     monkeypatch.setattr(stream, "_HANDOVER", 1000)
     send(numbered(1))
     send(numbered(1, stream=8))
+    send(numbered(2))
     assert "two nodes" in graph.until(lambda: subscriber.status().problems)[0]
-    assert starts == [1]
+    assert starts == [1, 2]
     monkeypatch.setattr(stream, "_HANDOVER", 0)
     send(numbered(1, stream=8))
-    graph.until(lambda: starts == [1, 1])
+    graph.until(lambda: starts == [1, 2, 1])
 
 
 def test_malformed_observations_are_dropped_and_counted(graph, listener, send):
@@ -92,3 +93,12 @@ def test_malformed_observations_are_dropped_and_counted(graph, listener, send):
     graph.until(lambda: starts)
     details = subscriber.status().details
     assert (starts, details["rows dropped"], details["rows received"]) == ([3], "2", "3")
+
+
+def test_a_source_that_sends_only_malformed_rows_is_blind(graph, listener, send):
+    message = numbered(1)
+    message.covariance = [0.0]
+    send(message)
+    graph.until(lambda: listener[0].status().state is State.BLIND)
+    send(numbered(2))
+    graph.until(lambda: listener[0].status().state is State.WATCHING)
