@@ -38,7 +38,7 @@ class Table:
 
     def name(self, typed: str) -> str:
         """The name of the column of numbers that a person means by `typed`."""
-        name = _find(typed, [*self.columns, *self.left_out])
+        name = typed if typed in self.columns else _find(typed, [*self.columns, *self.left_out])
         if name in self.left_out:
             raise RimError(f"column {name!r} {self.left_out[name]}")
         return name
@@ -85,13 +85,9 @@ def read_table(path: Path, ignore: Sequence[str] = (), encoding: str = "") -> Ta
 
 
 def _read_numbers(source: Source, keys: list[str], spare: list[str]) -> list[Floats]:
-    """All columns in one pass, masked where a cell is neither a number nor blank."""
-    kinds = dict(zip(source.rows.columns, map(str, source.rows.types), strict=True))
-    number = cells.number(source.mark)
-    readings = [
-        f"coalesce({key}, 'nan')" if kinds[key] == "DOUBLE" else cells.or_missing(number, key)
-        for key in keys
-    ]
+    """The columns, masked where a cell is neither a number nor blank."""
+    plain, number = cells.plain_number(source.mark), cells.number(source.mark)
+    readings = [f"CASE WHEN {key} IS NULL THEN 'nan' ELSE {plain(key)} END" for key in keys]
     overflow = "trim(concat(" + ", ".join([*spare, "''"]) + ")) != ''"
     *numbers, overlong = _fetch(source, [*readings, overflow])
     if overlong.any():
@@ -99,6 +95,11 @@ def _read_numbers(source: Source, keys: list[str], spare: list[str]) -> list[Flo
             f"data row {overlong.argmax() + 1} has more cells than the header has names:"
             " name every column, and quote cells that hold the separator"
         )
+    # Only the columns that need it get the slower, more lenient reading.
+    odd = [i for i, values in enumerate(numbers) if np.ma.is_masked(values)]
+    again = _fetch(source, [cells.or_missing(number, keys[i]) for i in odd])
+    for i, values in zip(odd, again, strict=True):
+        numbers[i] = values
     return numbers
 
 
@@ -114,7 +115,7 @@ def _add_odd_column(table: Table, name: str, numbers: Floats, source: Source, ke
     readings = (other_mark, *cells.STAMPS)
     _, word, *hits = cell(numbers, *readings)
     likely = [reading for reading, hit in zip(readings, hits, strict=True) if hit is not None]
-    tried = _fetch(source, [cells.or_missing(reading, key) for reading in likely]) if likely else []
+    tried = _fetch(source, [cells.or_missing(reading, key) for reading in likely])
     whole = [np.asarray(values) for values in tried if not np.ma.is_masked(values)]
 
     if not whole:
@@ -146,6 +147,8 @@ def _leave_out(table: Table, name: str, why: str) -> None:
 
 
 def _fetch(source: Source, expressions: list[str]) -> list[np.ndarray]:
+    if not expressions:
+        return []
     select = ", ".join(f"{expression} AS v{i}" for i, expression in enumerate(expressions))
     return [np.asanyarray(one) for one in source.rows.select(select).fetchnumpy().values()]
 

@@ -37,15 +37,20 @@ def decimal_mark(numbers: Sequence[str], separator: str) -> str:
     return "," if separator == ";" else "."
 
 
+def plain_number(mark: str) -> Reading:
+    """Digits and this decimal mark, which is all that most cells hold."""
+    if mark == ".":
+        return lambda cell: f"try_cast({cell} AS DOUBLE)"
+    return lambda cell: f"try_cast(replace(replace({cell}, '.', '?'), ',', '.') AS DOUBLE)"
+
+
 def number(mark: str) -> Reading:
-    """Numbers with this decimal mark, and true or false as 1 or 0."""
+    """Any number with this decimal mark, and true or false as 1 or 0."""
 
     def read(cell: str) -> str:
-        # Most cells need only the cast. Among decimal commas, a point must make it fail.
-        plain = cell if mark == "." else f"replace(replace({cell}, '.', '?'), ',', '.')"
         signs = _quoted(f"−{mark}{other_mark(mark)}{_GROUPS}")  # all but two are removed
         bare = f"translate({_trimmed(cell)}, {signs}, '-.')"
-        return f"""coalesce(try_cast({plain} AS DOUBLE), CASE
+        return f"""coalesce({plain_number(mark)(cell)}, CASE
             WHEN regexp_full_match({_trimmed(cell)}, {_quoted(_grammar(mark))})
                 THEN try_cast({bare} AS DOUBLE)
             WHEN lower({_trimmed(cell)}) IN ('true', 'false')

@@ -12,7 +12,7 @@ from rim_detector.errors import RimError
 from rim_detector.offline.table import Table
 
 _ANGLES = ("yaw", "heading", "theta")
-_MIN_SERIES = 32  # rows
+FEW_ROWS = 32  # too few to show their noise
 _PROBE = 24  # rows on which one column is compared with the difference of two others
 
 
@@ -58,16 +58,12 @@ def assign_roles(
 
     names = list(dict.fromkeys(map(table.name, features)))
     if not names:
-        names = [name for name in table.columns if name not in shifts]
+        taken = {*shifts, *(predicted for _, predicted in pairs if not _is_command(predicted))}
         if time and not time_is_feature:
-            names = [name for name in names if name != table.name(time)]
-        sources = {predicted for _, predicted in pairs}
-        for name in map(table.name, residuals):
-            if found := _sources(table, names, shifts[name]):
-                sources.update(found)
-                notes.append(f"Residual {name!r} is made of {' and '.join(map(repr, found))}.")
-        # A command is where the robot is in its context space, even if it is also the prediction.
-        names = [name for name in names if name not in sources or name.lower().startswith("cmd")]
+            taken.add(table.name(time))
+        names = _less_sources(
+            table, [one for one in table.columns if one not in taken], shifts, notes
+        )
     if not names:
         raise RimError("no column of numbers is left to be a feature")
     if both := set(names) & set(shifts):
@@ -79,7 +75,24 @@ def assign_roles(
     roles = Roles(names, table.values(names), list(shifts), residual, turning, time, times, notes)
     if skipped := len(table) - roles.rows:
         notes.append(f"Skipped {skipped:,} of {len(table):,} rows, which lack a residual or time.")
+    if roles.rows < FEW_ROWS:
+        notes.append("So few rows could show only a huge RIM.")
     return roles
+
+
+def _is_command(name: str) -> bool:
+    """A command says what the robot is doing, so it is a feature even if it is the prediction."""
+    return name.lower().startswith("cmd")
+
+
+def _less_sources(
+    table: Table, names: list[str], shifts: dict[str, Floats], notes: list[str]
+) -> list[str]:
+    for residual, values in shifts.items():
+        while found := [one for one in _sources(table, names, values) if not _is_command(one)]:
+            names = [name for name in names if name not in found]
+            notes += [f"Left out column {one!r}, which makes up {residual!r}." for one in found]
+    return names
 
 
 def _sources(table: Table, names: Sequence[str], residual: Floats) -> list[str]:
@@ -103,6 +116,11 @@ def _wraps(values: Floats) -> bool:
     return bool(1.5 * np.pi < np.nanmax(values) - np.nanmin(values) < 2.01 * np.pi)
 
 
+def _rises(values: Floats) -> bool:
+    steps = np.diff(values[np.isfinite(values)])
+    return bool(len(steps) > 0.9 * len(values) and steps.min() >= 0 and steps.max() > 0)
+
+
 def _order(
     table: Table, time: str | None, residual: Floats, notes: list[str]
 ) -> tuple[str | None, Floats | None]:
@@ -110,9 +128,9 @@ def _order(
     if time is not None:
         return table.name(time), table.columns[table.name(time)]
     known = residual[~np.isnan(residual).any(axis=1)]
-    if len(known) < _MIN_SERIES:
+    if len(known) < FEW_ROWS:
         return None, None
-    if (name := table.time_name()) and (np.diff(table.columns[name]) >= 0).all():
+    if (name := table.time_name()) and _rises(table.columns[name]):
         notes.append(f"Took column {name!r} for the time.")
         return name, table.columns[name]
     signs = np.sign(known - np.median(known, axis=0))

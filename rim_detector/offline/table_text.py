@@ -39,7 +39,9 @@ def extract_rows(data: bytes, encoding: str, rows_path: Path) -> Layout:
         data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1
     ).best()
     if match is None:
-        raise RimError(f"it is not {encoding or 'UTF-8, UTF-16 or Windows-1252'} text")
+        raise RimError(
+            f"it is not {encoding or 'UTF-8, UTF-16 or Windows-1252'} text: name its encoding"
+        )
     text = io.TextIOWrapper(io.BytesIO(data), match.encoding, errors="replace")
     head = list(islice(iter(lambda: text.readline(MAX_LINE), ""), HEAD_LINES))
     if not "".join(head).strip("\ufeff \n"):
@@ -69,13 +71,14 @@ def _find_layout(head: list[str]) -> tuple[Layout, int]:
     if not any(counts):
         raise RimError("it has no rows of numbers separated by commas, semicolons or tabs")
 
-    # Titles, export details and units have fewer different words than the header.
+    # Titles, export details and units have fewer different words than the header. In a tie, a
+    # blank line below gives a title away.
     usual = statistics.median_low(count for count in counts if count)
     above = rows[: next(i for i, count in enumerate(counts) if count >= usual)]
     words = [len({*row} - {"", *_numbers(row)}) for row in above]
     if not any(words):
         raise RimError("it has no header: add a line of column names above the first row")
-    header = words.index(max(words))
+    header = max(range(len(above)), key=lambda i: (words[i], any(rows[i + 1])))
     first = next(i for i in range(header + 1, len(rows)) if counts[i])
 
     names = [rows[header][0].removeprefix("#").strip(), *rows[header][1:]]  # as numpy writes it

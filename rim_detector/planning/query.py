@@ -121,11 +121,14 @@ class RimSet:
         for finding in self.findings:
             membership = _membership(finding, columns, shape, frame_id)
             inside = membership == Membership.INSIDE
+            certain &= membership != Membership.MAY_APPLY
+            if not inside.any():
+                continue
             pick = np.array([[name == own for own in finding.residuals] for name in given], float)
             offset[inside] += pick @ finding.offset
             gain[inside] += pick @ finding.gain @ pick.T
-            lacks_a_cause = (pick @ finding.gain)[:, ~pick.any(axis=0)].any()
-            certain &= (membership == Membership.OUTSIDE) | (inside & ~lacks_a_cause)
+            if (pick @ finding.gain)[:, ~pick.any(axis=0)].any():  # scales with a value not given
+                certain &= ~inside
         return value, offset, gain, certain[()]
 
 

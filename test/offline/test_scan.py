@@ -61,7 +61,7 @@ def test_what_a_residual_is_made_of_is_no_feature(scan, save, columns):
     columns["reward"] = columns["model"] + columns["error"]
     path = save(columns)
     given = scan(path, "--residual", "error")
-    derived = scan(path, "--measured", "reward", "--predicted", "model", "--ignore", "error")
+    derived = scan(path, "--measured", "reward", "--predicted", "model")
     for result in (given, derived):
         assert result["features"] == ["x", "other", "y"]
         assert [rim["features"] for rim in result["rims"]] == [["x", "y"]]

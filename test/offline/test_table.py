@@ -45,6 +45,7 @@ SAVED = {
     "decomposed accents": CLEAN.replace("ö", "o\u0308"),
     "blank rows": CLEAN.replace("\n", "\n\n , ,\n  \n"),
     "title": "Run 3, robot A, 2024\nSite, hall B\n\n" + GERMAN,
+    "title as wide as the table": "Run 3, robot A, hall B\n\n" + CLEAN,
     "padded title": "Run 3,,\nrate,50,\n,,\n" + CLEAN,
     "separator line": "sep=;\n" + GERMAN,
     "groups and units": f"pose,pose,fit\n{HEADER}\nm,mm,m/s\n{BODY}",

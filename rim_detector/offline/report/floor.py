@@ -28,7 +28,7 @@ def overview(
     """A map and a timeline for the residual that matters most, and for a few more, folded."""
     axes = list(dict.fromkeys([*(card.axis for card in cards), *range(len(sample.residuals))]))
 
-    judged = np.isfinite(sample.residual).any(axis=0)
+    judged = [np.isfinite(column).any() for column in sample.residual.T]
     axes = [axis for axis in axes if judged[axis]] or axes[:1]
 
     def figures(axis: int) -> Iterator[Element]:

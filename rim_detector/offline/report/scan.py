@@ -26,11 +26,9 @@ from rim_detector.offline.report.page import (
 )
 from rim_detector.offline.report.rims import Card, found_verdict, rim_sections
 from rim_detector.offline.report.sample import Sample, pick_rows
-from rim_detector.offline.table_roles import Roles
+from rim_detector.offline.table_roles import FEW_ROWS, Roles
 from rim_detector.search import Rim
 from rim_detector.track.finding import PLACE
-
-_FEW_ROWS = 30
 
 
 def write_scan_report(
@@ -96,7 +94,7 @@ def _verdict(roles: Roles, cards: Sequence[Card]) -> Element:
     scope = tag("p", size, link if roles.notes else None, class_="note")
     if cards:
         return found_verdict(cards, scope)
-    if roles.rows < _FEW_ROWS:
+    if roles.rows < FEW_ROWS:
         why = tag("p", "No RIM was found, but so few rows could show only a huge one.")
         return verdict("unseen", "No verdict: too little data", why, scope)
     calm = tag("p", "In no region do the residuals differ from zero by more than chance explains.")
