@@ -33,6 +33,23 @@ def write_atomically(path: Path, text: str) -> None:
         raise RimError(f"cannot write {path}: {error.strerror}") from error
 
 
+def check_output(path: Path, kind: str | None = None) -> None:
+    """Refuse, before any long work, a path that cannot be written.
+
+    With `kind`, also refuse to replace anything but an earlier file of that kind.
+    """
+    if kind and (path.is_dir() or (path.exists() and path.stat().st_size)):
+        try:
+            content = read_yaml(path)
+        except RimError:
+            content = None
+        if not isinstance(content, dict) or content.get("format") != f"rim_detector/{kind}":
+            raise RimError(f"will not write over {path}, which is not a rim_detector {kind} file")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise RimError(f"cannot write {path}: {folder} is not a writable folder")
+
+
 def read_yaml(path: Path) -> Any:
     """The plain data in a YAML file."""
     try:

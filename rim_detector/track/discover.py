@@ -9,7 +9,7 @@ import numpy as np
 from rim_detector.arrays import Floats
 from rim_detector.search import Evidence, Search
 from rim_detector.track.extent import Extent
-from rim_detector.track.scene import CLIP, CONSTANT, CROSS, OWN, Scene, band, standard_error
+from rim_detector.track.scene import CLIP, CONSTANT, CROSS, OWN, Scene, standard_error
 from rim_detector.track.significance import log_choices
 
 _WORTH_A_LOOK = 5.0  # anomaly of the newest blocks
@@ -22,7 +22,7 @@ class Unexplained:
 
     def __init__(self, scene: Scene, weight: Floats, known: Floats) -> None:
         residual, reach = scene.blocks.residual, CLIP * standard_error(weight)
-        beyond = residual - np.clip(residual, *band(known, scene.tolerance))
+        beyond = residual - np.clip(residual, *scene.allowed(known))
         self._scene, self._weight = scene, weight
         self._excess = np.clip(beyond, -reach, reach)
 
@@ -53,9 +53,7 @@ class Unexplained:
         scene, n = self._scene, len(self._excess)
         s1, s2 = np.zeros((n, 2 * len(axes))), np.zeros((n, 2 * len(axes), 2 * len(axes)))
         for index, axis in enumerate(axes):
-            veers = (
-                scene.schema.residuals[axis].endswith("wz") and scene.terms[:, axis, CROSS].any()
-            )
+            veers = scene.yaw_rates[axis] and scene.terms[:, axis, CROSS].any()
             terms = scene.terms[:, axis, [OWN, CROSS if veers else CONSTANT]]
             weighted, pair = terms * self._weight[:, axis, None], slice(2 * index, 2 * index + 2)
             s1[:, pair] = weighted * self._excess[:, axis, None]

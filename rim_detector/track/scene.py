@@ -20,6 +20,7 @@ FOR_FITTING, FOR_TESTING = (1,), (8, 24)
 
 _DRIFT_SDS = 5.0
 _GAIN_SDS = 3.0
+_SLACK = 1.25
 _MIN_WINDOWS = 10
 _QUANTILE, _NORMAL_QUANTILE = 0.6, 0.8416  # of |z|
 
@@ -38,6 +39,7 @@ class Scene:
         self.blocks, self.schema, self.settings = blocks, schema, settings
         self.names = schema.features
         self.motion = is_motion(schema)
+        self.yaw_rates = [name.endswith("wz") for name in schema.residuals]
 
     @cached_property
     def terms(self) -> Floats:
@@ -63,6 +65,17 @@ class Scene:
         # These errors are the same in block after block, so they never average out.
         lasting = np.hypot(_DRIFT_SDS * drift, _GAIN_SDS * gain_sd * size)
         return np.hypot(np.maximum(settings.min_shift * size, floor), lasting)
+
+    def allowed(self, known: Floats) -> tuple[Floats, Floats]:
+        """The lowest and highest residuals that are no news, given the `known` RIMs' shifts.
+
+        Those are inexact, and a base takes a moment to leave one behind.
+        """
+        low, high = band(_SLACK * known, 0.0)
+        if self.motion:
+            for bound, wider in ((low, np.minimum), (high, np.maximum)):
+                bound[1:] = wider(bound[1:], bound[:-1])
+        return low - self.tolerance, high + self.tolerance
 
     def weight(self, explained: Floats, windows: tuple[int, ...]) -> Floats:
         """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared.
@@ -101,6 +114,6 @@ def standard_error(weight: Floats) -> Floats:
     return np.divide(1, np.sqrt(weight), out=np.zeros_like(weight), where=weight > 0)
 
 
-def band(shift: Floats, margin: Floats) -> tuple[Floats, Floats]:
+def band(shift: Floats, margin: Floats | float) -> tuple[Floats, Floats]:
     """The residuals from none of a shift to all of it, with a margin on both sides."""
     return np.minimum(shift, 0) - margin, np.maximum(shift, 0) + margin

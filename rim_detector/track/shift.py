@@ -5,27 +5,29 @@ from __future__ import annotations
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats
-from rim_detector.track.scene import CLIP, Scene
+from rim_detector.track.scene import CLIP, OWN, Scene
 
 _MIN_GAIN = 8.0  # in χ², for any term
 _MIN_SHARE = 0.04  # of the first term's χ², for the second
-# For each term: how much it is preferred, and the coefficient above which it is unlikely.
 # At a steady speed all terms fit alike, and motion faults nearly always scale with the command.
-_MOTION_PRIORS = np.array([[1.0, 0.95, 0.9], [0.3, np.inf, np.inf]])
-_OTHER_PRIORS = np.array([[0.9, 0.9, 1.0], [np.inf, np.inf, np.inf]])
+_MOTION_PREFERENCE = np.array([1.0, 0.95, 0.9])
+_OTHER_PREFERENCE = np.array([0.9, 0.9, 1.0])
+_LIKELY_YAW_GAIN = 0.3
 
 
 def fit_shift(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> Floats:
     """(k, 3) coefficients of `scene.terms`, by least squares with Huber's weights."""
     terms, residual = scene.terms[rows], (scene.blocks.residual - others)[rows]
     weight = scene.shape_weight(weight, others)[rows]
-    priors = _MOTION_PRIORS if scene.motion else _OTHER_PRIORS
+    preference = _MOTION_PREFERENCE if scene.motion else _OTHER_PREFERENCE
     robust = weight
     for _ in range(3):
         weighted = (terms * robust[..., None]).transpose(1, 2, 0)
         s1 = (weighted @ residual.T[..., None])[..., 0]
         s2 = weighted @ terms.transpose(1, 0, 2)
-        beta = np.array([_select(*sums, *priors) for sums in zip(s1, s2, strict=True)])
+        beta = np.array(
+            [_select(*axis, preference) for axis in zip(s1, s2, scene.yaw_rates, strict=True)]
+        )
         misfit = np.abs(residual - shift_at(terms, beta)) * np.sqrt(weight)
         robust = weight * CLIP / np.maximum(misfit, CLIP)
     return beta
@@ -36,12 +38,13 @@ def shift_at(terms: Floats, beta: Floats) -> Floats:
     return np.einsum("nkt,kt->nk", terms, beta)
 
 
-def _select(s1: Floats, s2: Floats, preference: Floats, limit: Floats) -> Floats:
+def _select(s1: Floats, s2: Floats, is_yaw_rate: bool, preference: Floats) -> Floats:
     """Forward selection of up to two terms."""
     beta, size = np.zeros(len(s1)), np.diag(s2) + 1e-300
     gain = s1**2 / size
-    # A controller steers against a veer, which then also looks like a huge loss of yaw gain.
-    preference = preference * np.where(np.abs(s1 / size) > limit, 0.6, 1.0)
+    if is_yaw_rate and abs(s1[OWN]) > _LIKELY_YAW_GAIN * size[OWN]:
+        # A controller steers against a veer, which then also looks like a huge loss of gain.
+        preference = preference * (0.6, 1.0, 0.6)
     first = int(np.argmax(gain * preference))
     if gain[first] < _MIN_GAIN:
         return beta

@@ -9,7 +9,7 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats
 from rim_detector.track.extent import Extent
 from rim_detector.track.finding import PLACE
-from rim_detector.track.scene import CLIP, Scene, band, standard_error
+from rim_detector.track.scene import CLIP, Scene, standard_error
 
 _NATS_PER_PARAMETER = 2.5
 _USUAL = ((), PLACE, ("cmd_vx",), ("cmd_vy",), ("cmd_wz",), ("battery_voltage",))
@@ -37,7 +37,7 @@ def excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> float
 
 def _excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> float:
     weight, terms = weight[rows], scene.terms[rows]
-    low, high = band(others[rows], scene.tolerance[rows])
+    low, high = (bound[rows] for bound in scene.allowed(others))
     reach = CLIP * standard_error(weight)
     middle, half = (high + low) / 2, (high - low) / 2
     residual = np.clip(scene.blocks.residual[rows], low - reach, high + reach) - middle
