@@ -70,7 +70,7 @@ def score(case, rims):
 
 
 def peer_f1(peer, make, numbers):
-    """Mean F1, counting 0 below the 5% threshold of as many tables (at least 19) with no fault."""
+    """Mean F1, with 0 below the 5% threshold of as many tables (at least 19) with no fault."""
     healthy = [cases.without_fault(make(seed)) for seed in range(max(len(numbers) - 1, 19))]
     null = sorted((peer(case)[0] for case in healthy), reverse=True)
     threshold = null[(len(null) + 1) // 20 - 1]

@@ -29,12 +29,12 @@ class Columns(NamedTuple):
     spread: Floats
     angular: Bools
 
-    def select(self, columns: Ints) -> Columns:
+    def select(self, columns: Bools) -> Columns:
         codes = np.ascontiguousarray(self.codes[:, columns])
-        rest = (array[columns] for array in (self.source, self.origin, self.spread, self.angular))
-        return Columns(self.values[columns], codes, self.bins, *rest)
+        rest = self.source[columns], self.origin[columns], self.spread[columns]
+        return Columns(self.values[columns], codes, self.bins, *rest, self.angular[columns])
 
-    def around(self, features: Ints, rows: Bools) -> Ints:
+    def around(self, features: list[int], rows: Bools) -> Ints:
         """The features' columns; for an angle, the one that is cut farthest from these rows."""
         chosen = np.array(features, np.int64)
         for j in np.flatnonzero(self.angular[chosen]):

@@ -20,8 +20,8 @@ PRIOR_ROWS = 4.0
 class Evidence:
     """What each row says about a shift Δz = Hβ: s1 = HᵀΣ⁻¹Δz (n, p) and s2 = HᵀΣ⁻¹H (n, p, p).
 
-    A column of `stats` is s1, then the lower triangle of s2, whose row j starts at column `first[j]`,
-    so a block-diagonal s2 costs only its blocks. Parameters are scaled by `unit` to a mean s2 of 1.
+    A column of `stats` is s1, then the lower triangle of s2, whose row j starts at `first[j]`,
+    so a block-diagonal s2 costs only its blocks. `unit` scales the parameters to a mean s2 of 1.
     """
 
     def __init__(self, s1: Floats, s2: Floats) -> None:
@@ -118,7 +118,7 @@ def fit_shift(stats: Floats, first: Ints, inside: Bools, shift: Floats) -> float
         for i in range(len(inside)):
             total += stats[stat, i] * inside[i]
         sums[1, stat] = total
-    anomaly = anomaly_between(sums, np.int64(0), np.int64(1), first, work)
+    anomaly = anomaly_between(sums, np.int64(0), np.int64(1), first, work)  # type: ignore[arg-type]
     for j in range(p - 1, -1, -1):
         shift[j] = work[p + 1, j] * work[p, j]
         for k in range(j + 1, p):

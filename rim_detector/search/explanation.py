@@ -126,8 +126,8 @@ class Explanation:
         found, known = (
             (design @ shift).ravel() for shift in (evidence.shift(fit.inside), part.shift)
         )
-        unlike = found - known * max(found @ known, 0) / (known @ known + 1e-300)
-        return bool(unlike @ unlike < max(0.2 * found @ found, 4 * self._search.penalty))
+        unlike = found - known * max(float(found @ known), 0) / (known @ known + 1e-300)
+        return bool(unlike @ unlike < max(0.2 * float(found @ found), 4 * self._search.penalty))
 
     def _rim(self, part: _Part) -> Rim:
         table, inside = self._table, part.fit.inside

@@ -11,6 +11,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.jit import kernel
+from rim_detector.search.frame import pool, transform, whitening
 from rim_detector.search.heuristics import merit
 
 POPULATION = 24
@@ -39,9 +40,9 @@ def faro(
     rounds, and of cells into which many more rows than that are pooled.
     """
     m, (rounds, cells) = len(features), effort
-    frame, z = _whitening(values, features, scalar, inside), np.zeros((m, len(inside)), np.float32)
-    _transform(values, features, frame, z)
-    points, sums = _pool(z, scalar, cells) if len(inside) > 4 * cells else (z, scalar)
+    frame, z = whitening(values, features, scalar, inside), np.zeros((m, len(inside)), np.float32)
+    transform(values, features, frame, z)
+    points, sums = pool(z, scalar, cells) if len(inside) > 4 * cells else (z, scalar)
     size, n = m * (m + 3) // 2, points.shape[1]
     terms = np.zeros(((size + _GROUP - 1) // _GROUP * _GROUP, n), np.float32)
     for j in range(m):
@@ -53,7 +54,7 @@ def faro(
             terms[j, i] = points[j, i]
 
     best, v = _cross_entropy(terms, m, sums, rounds, noise), np.zeros(m)
-    _expand(best, np.int64(0), m, np.zeros((1, size), np.float32), v)
+    _expand(best, np.int64(0), m, np.zeros((1, size), np.float32), v)  # type: ignore[arg-type]
     radius = 1.0
     for j in range(m):
         radius += v[j] * v[j]
@@ -63,7 +64,7 @@ def faro(
             for k in range(j + 1):
                 total += best[0, _entry(m, j, k)] * frame[k, column]
             ellipsoid[j, column] = total / np.sqrt(radius)
-    _transform(values, features, ellipsoid, z)
+    transform(values, features, ellipsoid, z)
     for j in range(m):
         for i in range(len(inside)):
             z[0, i] = z[j, i] * z[j, i] + (z[0, i] if j else np.float32(0))
@@ -72,86 +73,9 @@ def faro(
 
 
 @kernel
-def _transform(values: Floats, features: Ints, frame: Floats, z: Floats) -> None:
-    """Write z = Wx + w, for a frame [w W] with W lower triangular."""
-    for j in range(len(features)):
-        out, offset = z[j], np.float32(frame[j, 0])
-        for i in range(len(out)):
-            out[i] = offset
-        for k in range(j + 1):
-            x, factor = values[features[k]], np.float32(frame[j, k + 1])
-            for i in range(len(out)):
-                out[i] += factor * x[i]
-
-
-@kernel
-def _pool(z: Floats, scalar: Floats, cells: int) -> tuple[Floats, Floats]:
-    """The mean place and summed evidence of each cell of a grid that is finest near the seed."""
-    m, n = z.shape
-    side = int(cells ** (1 / m))
-    cells, half = int(float(side) ** m + 0.5), np.float32(0.4999 * side)
-    index = np.zeros(n, np.float32)
-    for j in range(m):
-        for i in range(n):
-            along = z[j, i] / np.sqrt(np.float32(1) + z[j, i] * z[j, i])
-            index[i] = index[i] * np.float32(side) + np.floor(half * (along + np.float32(1.0001)))
-    totals = np.zeros((cells, m + 3))
-    for i in range(n):
-        if 0 <= index[i] < cells:  # not if a value is missing
-            cell = np.uint64(index[i])
-            for j in range(m):
-                totals[cell, j + 3] += z[j, i]
-            totals[cell, 0] += scalar[0, i]
-            totals[cell, 1] += scalar[1, i]
-            totals[cell, 2] += 1
-    points, sums = np.zeros((m, cells), np.float32), np.zeros((2, cells), np.float32)
-    for cell in range(cells):
-        sums[0, cell], sums[1, cell] = totals[cell, 0], totals[cell, 1]
-        for j in range(m):
-            points[j, cell] = totals[cell, j + 3] / max(totals[cell, 2], 1.0)
-    return points, sums
-
-
-@kernel
 def _entry(m: int, j: int, k: int) -> int:
     """Where L[j, k], and the monomial z[j] z[k], stand: after the m linear terms."""
     return m + j * (j + 1) // 2 + k
-
-
-@kernel
-def _whitening(values: Floats, features: Ints, scalar: Floats, inside: Bools) -> Floats:
-    """[w W] such that Wx + w takes the seed's rows, weighted by their shift, to a unit ball."""
-    m, n = len(features), len(inside)
-    moments, x = np.zeros((m + 1, m + 1)), np.zeros(m + 1)
-    moments[0, 0], x[0] = 1e-30, 1.0
-    for i in range(n):
-        if inside[i]:
-            weight = min(max(scalar[0, i], 0.0), 2.0) + 0.01
-            for j in range(m):
-                x[j + 1] = values[features[j], i]
-                if not abs(x[j + 1]) < 1e3:  # missing, or so far out that it would be the seed
-                    x[j + 1] = weight = 0.0
-            for j in range(m + 1):
-                for k in range(j + 1):
-                    moments[j, k] += weight * x[j] * x[k]
-    # Gram-Schmidt on (1, x). The floor, about the spacing of rows, gives a line some width.
-    basis, total = np.zeros((m + 1, m + 1)), moments[0, 0]
-    for j in range(m + 1):
-        basis[j, j] = 1.0
-        variance = moments[j, j] / total + (0.1 / n if j else 0.0)
-        for k in range(j):
-            along = 0.0
-            for i in range(k + 1):
-                along += basis[k, i] * moments[j, i] / total
-            variance -= along * along
-            for i in range(k + 1):
-                basis[j, i] -= along * basis[k, i]
-        for k in range(j + 1):
-            basis[j, k] /= np.sqrt(variance)
-    for j in range(m + 1):
-        for k in range(j + 1):
-            basis[j, k] /= np.sqrt(m + 2.0)  # a uniform ball's radius, in standard deviations
-    return basis[1:]
 
 
 @kernel

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
@@ -10,8 +12,8 @@ from rim_detector.search.evidence import PRIOR_ROWS
 
 
 @kernel
-def merit(s1: float, s2: float) -> float:
-    """The anomaly of scalar sums, shrunk by `PRIOR_ROWS`."""
+def merit(s1: Any, s2: Any) -> float:
+    """The anomaly of scalar sums, shrunk by `PRIOR_ROWS`, in single precision."""
     return np.float32(0.5) * s1 * s1 / (s2 + np.float32(PRIOR_ROWS))
 
 
@@ -27,9 +29,9 @@ def histogram(codes: Ints, scalar: Floats, inside: Bools, sums: Floats) -> None:
         if inside[i]:
             row_s1, row_s2 = scalar[0, i], scalar[1, i]
             for f in range(d):
-                b = np.uint64(codes[i, f]) + np.uint64(1)
-                s1[b, f] += row_s1
-                s2[b, f] += row_s2
+                above = np.uint64(codes[i, f]) + np.uint64(1)
+                s1[above, f] += row_s1
+                s2[above, f] += row_s2
     for b in range(1, bins):
         for f in range(d):
             s1[b, f] += s1[b - 1, f]
@@ -38,7 +40,10 @@ def histogram(codes: Ints, scalar: Floats, inside: Bools, sums: Floats) -> None:
 
 @kernel
 def conditional_range(sums: Floats, step: int, out: Floats) -> None:
-    """H3: for each feature, the merit of its best range among the rows of the histogram."""
+    """H3: for each feature, the merit of its best range among the rows of the histogram.
+
+    Ranges end on every `step`-th bin.
+    """
     s1, s2 = sums[0], sums[1]
     for f in range(len(out)):
         out[f] = 0

@@ -90,7 +90,7 @@ def numbers(values: Any, name: str) -> Floats:
         if np.iscomplexobj(values):
             raise TypeError("they are complex")
         if np.ma.isMaskedArray(values):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         return np.asarray(values, float)
     except (TypeError, ValueError) as error:
         raise RimError(f"{name} must hold only real numbers: {error}") from error

@@ -14,14 +14,15 @@ from rim_detector.region import Region
 from rim_detector.search.columns import make_columns
 from rim_detector.search.evidence import Evidence, project
 from rim_detector.search.faro import NOISE, faro
+from rim_detector.search.fs_rim import Budget, grow
 from rim_detector.search.interval import best_interval
-from rim_detector.search.tree import MAX_DIMENSIONS, Budget, Problem, Tree, grow
+from rim_detector.search.tree import MAX_DIMENSIONS, Problem, Tree
 
 _OPEN_MARGIN = 2.0  # nats that a range's second end must earn
 _POLISHED = 3  # feature sets whose region is worked on again at the end
 _POLISH_ROUNDS = 16
 _ATTEMPTS = 4
-_CELLS = 16_384
+_CELLS = 16_384  # that the rows of a large table are pooled into
 _NEWEST = 8  # rows in the seed around the newest observation
 
 
@@ -46,22 +47,19 @@ class Search:
         angles: Sequence[str] = (),
         seed: int = 0,
     ) -> None:
-        self.context, self.names = np.require(context, float, "CW"), tuple(names)
+        self.context, self.names = np.require(context, float, ["C", "W"]), tuple(names)
         self.evidence, self.angles = evidence, angles
         self._index = {name: column for column, name in enumerate(names)}
-        self.columns = make_columns(
-            self.context, [f for f, name in enumerate(names) if name in angles]
-        )
+        angular = [f for f, name in enumerate(names) if name in angles]
+        self.columns = make_columns(self.context, angular)
         values = self.columns.values[: len(names)]
         self._varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
         self._noise = np.tile(np.random.default_rng(seed).standard_normal(NOISE), 2)
         # What a feature must add: the cost of picking it among the others, and of its bounds.
         self.penalty = float(np.log(max(self._varies.sum(), 1)) + 2.0)
         # Work is counted, not timed, so that results repeat. Small tables get more for their size.
-        cells = max(self.columns.codes.size, 1)
-        self.budget = Budget(
-            int(np.clip(60_000 // len(context), 12, 32)), max(4_000_000 // cells, 2)
-        )
+        nodes = int(np.clip(60_000 // len(context), 12, 32))
+        self.budget = Budget(nodes, screened=max(4_000_000 // max(self.columns.codes.size, 1), 2))
 
     def with_evidence(self, evidence: Evidence) -> Search:
         """A search of other residuals that shares the prepared context."""
@@ -84,11 +82,16 @@ class Search:
         long. `starts` are earlier results. An infinite `penalty` leaves a feature out. `screened`
         features are also tried in pairs with all others, whatever they show alone.
         """
+        if heuristic not in (1, 2, 3):
+            raise RimError(f"heuristic must be 1, 2 or 3, not {heuristic!r}")
         cost = self.costs(penalty)
         known = [self.measure(r) for r in starts if set(r.features) <= set(self.names)]
         known = [fit for fit in known if self._net(fit, cost) > -np.inf]
-        given = {"nodes": nodes, "seconds": seconds, "screened": screened}
-        budget = self.budget._replace(**{k: v for k, v in given.items() if v is not None})
+        budget = Budget(
+            self.budget.nodes if nodes is None else nodes,
+            self.budget.screened if screened is None else screened,
+            np.inf if seconds is None else seconds,
+        )
         tree = self.grow(budget, cost, known, heuristic)
         fits = [self.measure(Region.everywhere()), *known]
         for node in self.leaders(tree).values():
@@ -146,7 +149,7 @@ class Search:
     ) -> Tree:
         """The search tree of `fs_rim`, built without holding the GIL."""
         columns, evidence = self.columns, self.evidence
-        visits = 2 if len(self.names) > 6 else 6
+        visits = 2 if len(self.names) > 6 else 6  # few features leave nodes to spare
         stats, first = evidence.stats, evidence.first
         problem = Problem(
             columns, stats, first, cost[columns.source], self._noise, heuristic, visits

@@ -12,7 +12,7 @@ from rim_detector.arrays import Bools, Floats
 from rim_detector.search import noise
 from rim_detector.search.evidence import Evidence
 from rim_detector.search.search import Search
-from rim_detector.search.selection import select
+from rim_detector.search.selection import Selection
 from rim_detector.search.significance import CLEAR, Simulator
 from rim_detector.search.tree import Tree
 
@@ -44,7 +44,8 @@ class Trial:
         self._scores: dict[int, list[float]] = defaultdict(list)  # of each kind of noise
         self._tree = self._grow(self._search)
         merit = self._merit(self._search.evidence, self._white)
-        self.fit, self.rivals = select(self._search, self._tree, merit)
+        selection = Selection(self._search, self._tree, merit)
+        self.fit, self.rivals = selection.fit, selection.rivals()
 
     def p_value(self, alpha: float, simulator: Simulator) -> float:
         """The chance that noise alone scores as high as these residuals."""
@@ -109,10 +110,9 @@ class Trial:
 
     def _score(self, search: Search, tree: Tree, white: Floats) -> float:
         """A soft maximum over the nodes: a real RIM shows in many of them, a lucky one in few."""
-        scores = np.append(
-            tree.score.astype(float), search.evidence.anomaly(np.ones(len(white), bool))
-        )
-        return float(_SOFTNESS * np.logaddexp.reduce(scores[scores > -np.inf] / _SOFTNESS))
+        everywhere = search.evidence.anomaly(np.ones(len(white), bool))
+        scores = np.array([everywhere, *tree.score[tree.score > -np.inf]], float)
+        return float(_SOFTNESS * np.logaddexp.reduce(scores / _SOFTNESS))
 
     @cached_property
     def _draws(self) -> list[noise.Draw]:
