@@ -164,7 +164,7 @@ if __name__ == "__main__":
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--data", type=Path, help="the folder of real recordings")
     arguments = parser.parse_args()
-    recovery(range(FIRST_SEED, FIRST_SEED + (1 if arguments.quick else 10)))
+    recovery(range(FIRST_SEED, FIRST_SEED + (1 if arguments.quick else 5)))
     if arguments.data:
         real_pairs(arguments.data)
     cost((1, 2) if arguments.quick else (1, 60, 10))

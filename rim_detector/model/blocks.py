@@ -31,7 +31,7 @@ class Blocks:
         return rows
 
 
-def window_sum(values: Floats, reach: int) -> Floats:
+def window_sum(values: Floats | Bools, reach: int) -> Floats:
     """The sum of each value and the `reach` on either side of it."""
     total = np.concatenate([[0.0], np.cumsum(values)])
     index = np.arange(len(values))

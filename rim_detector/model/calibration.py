@@ -8,14 +8,15 @@ from math import inf
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats
+from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
+from rim_detector.model.blocks import window_sum
 from rim_detector.model.coverage import Coverage, covered
 from rim_detector.model.describe import in_words
 from rim_detector.model.drive import OMNIDIRECTIONAL, Drive, commands, settled
 from rim_detector.model.fit_dynamics import fit_dynamics
 from rim_detector.model.fit_source import Learned, Run, fit_source
-from rim_detector.model.motion import AXES, STILL, MotionLog, moving
+from rim_detector.model.motion import AXES, MotionLog, moving
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.response import latest
 from rim_detector.model.screening import echoes, without_spikes
@@ -25,6 +26,7 @@ from rim_detector.observations import MAX_RESIDUALS
 MIN_SECONDS = 27.0  # half a minute, less what starting and stopping take from it
 _LEAST_FIT = 10.0  # s of readings that one residual is learned from
 _MAX_PERIOD = 1.0  # s between samples; more is a dropout
+_FRESH = 0.25  # s, the age of a command that cannot yet have timed out
 _BETWEEN_LOGS = 10.0  # s
 
 
@@ -51,21 +53,18 @@ def calibrate(logs: Sequence[MotionLog]) -> NominalModel:
             f"only {seconds:.0f} s of commanded motion; calibration needs about half a minute"
         )
     raw = _joined([log for log in logs if moving_seconds(log)])
-    periods = _periods(raw.time)
-    model = NominalModel(seconds, float(np.count_nonzero(periods < _MAX_PERIOD) / periods.sum()))
-    log = _cleaned(raw)
+    model = NominalModel(seconds, len(raw.time) / float(_periods(raw.time).sum()))
+    log = _cleaned(raw, model.rate)
     whole = log.usable & np.isfinite(log.twist).all(axis=1)
-    if np.count_nonzero(whole) < _LEAST_FIT * model.rate:
-        return _blind(model, "odometry comes only in scraps, or its twist is not a number")
-    if np.count_nonzero(whole & moving(log.twist)) < _LEAST_FIT * model.rate:
+    if np.count_nonzero(whole & moving(log.twist)) < _LEAST_FIT * model.rate / 4:
         return _blind(model, "odometry shows no motion while the robot is told to move")
 
     dynamics = fit_dynamics(log)
     drive = Drive(dynamics, log.command_time, log.command)
     expected = drive.expect(log.time)
-    rows = whole & moving(expected.twist) & ~_stalled(log.twist, expected.twist)
+    rows = whole & moving(expected.twist)
     if np.count_nonzero(rows) < _LEAST_FIT * model.rate:
-        return _blind(model, "odometry does not follow the commands; are the topics right?")
+        return _blind(model, "odometry shows too little motion that follows the commands")
     coverage = Coverage.of(expected, rows, model.rate, dynamics.timeout < inf)
     rows &= covered(expected, coverage.bounds())
     run = Run(log, expected, drive.cause(log.time)[:, -1], rows, model.rate)
@@ -126,11 +125,6 @@ def _periods(time: Floats) -> Floats:
     return np.where(periods < _MAX_PERIOD, periods, 0.0)
 
 
-def _stalled(twist: Floats, expected: Floats) -> Bools:
-    """Held by a bumper or an emergency stop. However long that lasts, it is not nominal."""
-    return ~moving(twist) & (np.abs(expected) > 10 * STILL).any(axis=1)
-
-
 def _joined(logs: Sequence[MotionLog]) -> MotionLog:
     """The logs one after another, each unusable until the base has caught up with its commands."""
     parts, end = [], 0.0
@@ -146,9 +140,18 @@ def _joined(logs: Sequence[MotionLog]) -> MotionLog:
     return MotionLog(sent, command, time, twist, usable, channels)
 
 
-def _cleaned(log: MotionLog) -> MotionLog:
-    active = moving(log.command)[latest(log.command_time, log.time)] & moving(log.twist)
+def _cleaned(log: MotionLog, rate: float) -> MotionLog:
+    """Without spikes, and without the times when a bumper or an emergency stop held the robot."""
+    index = latest(log.command_time, log.time)
+    # Coarse encoders read zero between ticks, so standing still takes more than one sample.
+    rolling = window_sum(moving(log.twist), round(rate)) > 0
+    # Standing still under an old command is no stall, but the sign of a timeout.
+    pushed = moving(log.command / 10)[index] & (log.time - log.command_time[index] < _FRESH)
+    standstill = np.cumsum(rolling)  # numbers each stretch without motion
+    stalled = ~rolling & np.isin(standstill, standstill[pushed & ~rolling])
+    stalled = window_sum(stalled, round(rate)) > 0
+    active = moving(log.command)[index] & rolling
     active = active if np.count_nonzero(active) > 5 else np.ones_like(active)
     twist = np.column_stack([without_spikes(speed, active) for speed in log.twist.T])
     channels = {name: without_spikes(values, active) for name, values in log.channels.items()}
-    return replace(log, twist=twist, channels=channels)
+    return replace(log, twist=twist, usable=log.usable & ~stalled, channels=channels)

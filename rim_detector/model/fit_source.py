@@ -70,7 +70,7 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
         design=blocks.mean(design),
         prior=prior,
         prior_sd=np.array(
-            [_GAIN_SD, *[1.0 if wheel else 0.05] * len(columns[1:]), STILL[axis] / 4]
+            [_GAIN_SD, *[1.0 if wheel else 0.05] * len(columns[1:]), STILL[axis] / 2]
         ),
         terms=blocks.mean(terms) * shortfall[:, None] / BLOCK,
         floor=_least_noise(name) ** 2,

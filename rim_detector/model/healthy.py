@@ -126,7 +126,7 @@ def _shifted(error: Floats, variance: Floats, shift: Floats) -> Bools:
     shifted = _best_path(evidence, _SWITCH)
     if shifted.mean() > 0.08:  # a fault that is certain needs less proof at each further visit
         shifted = _best_path(evidence, _SWITCH / 2)
-    return window_sum(shifted.astype(float), 1) > 0
+    return window_sum(shifted, 1) > 0
 
 
 def _best_path(evidence: Floats, switch: float) -> Bools:

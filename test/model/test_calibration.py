@@ -63,6 +63,13 @@ def test_limits_are_recovered(axis, truth):
     assert found.latency + found.lag == pytest.approx(0.2, abs=0.03)
 
 
+def test_a_bias_is_not_a_deadband():
+    log = drive(errands(90, 2), seed=2)
+    model = calibrate([replace(log, twist=log.twist + np.array([0.01, 0, 0.025]))])
+    assert model.dynamics.wz.deadband == 0
+    assert [one.bias for one in model.sources.values()] == pytest.approx([0.01, 0.025], abs=0.003)
+
+
 def test_a_deadband_is_recovered():
     sent, command = errands(200)
     command[:, 2] *= 0.5 + 0.5 * np.sin(sent / 2)
@@ -158,6 +165,33 @@ def test_a_fault_in_part_of_the_data_changes_nothing(plain_model, where, factor)
     assert shift(prediction, inside) == pytest.approx(factor - 1, abs=0.008)
     assert np.median(prediction.variance / healthy.variance) < 1.5
     assert max(model.drift) < 0.003
+
+
+def test_an_emergency_stop_for_most_of_the_run_changes_nothing():
+    log = drive()
+    model = calibrate([scaled(log, (log.time > 20) & (log.time < 95), 0.0)])
+    assert [model.sources["vx"].gain.vx, model.sources["wz"].gain.wz] == pytest.approx(
+        [1, 1], abs=0.01
+    )
+    assert replace(model.dynamics.wz, latency=0, lag=0) == Response()
+
+
+def test_commands_far_beyond_the_limits_reveal_them():
+    sent, command = errands()
+    command[sent % 20 < 3] *= 100
+    base = dynamics(
+        vx=replace(PLAIN, max_speed=0.8), wz=replace(PLAIN, max_speed=1.5, max_reverse=1.5)
+    )
+    found = calibrate([drive((sent, command), base)]).dynamics
+    assert (found.vx.max_speed, found.wz.max_speed) == pytest.approx((0.8, 1.5), rel=0.02)
+
+
+def test_encoders_that_read_zero_between_ticks_keep_their_gain():
+    log = drive(rate=50)
+    ticking = replace(log, twist=log.twist * (2 * (np.arange(len(log.time)) % 2))[:, None])
+    model = calibrate([ticking])
+    assert model.sources["vx"].gain.vx == pytest.approx(1, abs=0.01)
+    assert predict(model, ticking).spikes == 0
 
 
 def test_a_slow_stretch_at_the_one_cruising_speed_is_not_a_speed_limit():

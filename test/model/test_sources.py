@@ -122,8 +122,13 @@ def test_odometry_of_another_robot_is_blind(seed):
     assert "does not follow the commands" in model.blind_reason
 
 
-@pytest.mark.parametrize(("value", "reason"), [(0.0, "shows no motion"), (np.nan, "not a number")])
-def test_odometry_without_a_twist_is_blind(value, reason):
+def test_a_yaw_rate_that_stays_at_zero_is_blind():
+    model = calibrate([drive(gain=(1, 1, 0), noise=0.0)])
+    assert "yaw rate does not follow" in model.blind_reason
+
+
+@pytest.mark.parametrize("value", [0.0, np.nan])
+def test_odometry_without_a_twist_is_blind(value):
     log = drive()
     log.twist[:] = value
-    assert reason in calibrate([log]).blind_reason
+    assert "shows no motion" in calibrate([log]).blind_reason
