@@ -70,7 +70,7 @@ def read_table(path: Path, ignore: Sequence[str] = (), encoding: str = "") -> Ta
         if twice := [name for name, count in Counter(wanted.values()).items() if count > 1]:
             raise RimError(f"two columns are called {twice[0]!r}: rename one")
 
-        numbers = _read_numbers(source, list(wanted), spare=source.rows.columns[len(names) :])
+        numbers = _read_numbers(source, list(wanted), len(names), table.notes)
         for (key, name), values in zip(wanted.items(), numbers, strict=True):
             if np.ma.is_masked(values):
                 _add_odd_column(table, name, values, source, key)
@@ -84,12 +84,22 @@ def read_table(path: Path, ignore: Sequence[str] = (), encoding: str = "") -> Ta
     return table
 
 
-def _read_numbers(source: Source, keys: list[str], spare: list[str]) -> list[Floats]:
+def _read_numbers(source: Source, keys: list[str], width: int, notes: list[str]) -> list[Floats]:
     """The columns, masked where a cell is neither a number nor blank."""
     plain, number = cells.plain_number(source.mark), cells.number(source.mark)
-    readings = [f"CASE WHEN {key} IS NULL THEN 'nan' ELSE {plain(key)} END" for key in keys]
-    overflow = "trim(concat(" + ", ".join([*spare, "''"]) + ")) != ''"
-    *numbers, overlong = _fetch(source, [*readings, overflow])
+    readings = [
+        f"coalesce({plain(key)}, if(concat({key}) = '', 'nan'::DOUBLE, NULL))" for key in keys
+    ]
+    too_many = too_few = "false"
+    if spare := source.rows.columns[width:]:
+        too_many = f"trim(concat({', '.join(spare)})) != ''"
+        too_few = f"c{width - 1} IS NULL AND trim(c0) != ''"
+    *numbers, overlong, short = _fetch(source, [*readings, too_many, too_few])
+    if short.any():
+        notes.append(
+            f"{short.sum()} of the rows, from data row {short.argmax() + 1} on, have fewer cells"
+            " than the header. Their last columns were read as blank."
+        )
     if overlong.any():
         raise RimError(
             f"data row {overlong.argmax() + 1} has more cells than the header has names:"

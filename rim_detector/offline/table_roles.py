@@ -64,6 +64,7 @@ def assign_roles(
         names = _less_sources(
             table, [one for one in table.columns if one not in taken], shifts, notes
         )
+    names.sort(key=str.casefold)  # so that the order of the columns does not matter
     if not names:
         raise RimError("no column of numbers is left to be a feature")
     if both := set(names) & set(shifts):

@@ -71,6 +71,7 @@ def _open(database: duckdb.DuckDBPyConnection, data: bytes, encoding: str, copy:
         escapechar='"',
         header=False,
         auto_detect=False,
+        na_values=["\x01"],  # so that a blank cell is "", and only an absent one is NULL
         null_padding=True,  # spreadsheets may leave out the blank cells that end a row
         parallel=not quoted,  # padding cannot run in parallel past a quoted line break
     )

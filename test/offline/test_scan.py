@@ -50,6 +50,7 @@ def test_scan_finds_the_region(scan, save, columns):
 def test_a_spreadsheet_gives_the_same_result(scan, save, columns):
     path = save(columns)
     clean = scan(path, "--residual", "error")
+    save(dict(reversed(columns.items())))
     lines = path.read_text()[2:].replace(",", ";").replace(".", ",").splitlines()
     saved = ["Messung 3, Halle B;;;;", ";;;;", *(f"{line};Fußboden" for line in lines), ";;;;"]
     path.write_bytes("\r\n".join(saved).encode("cp1252"))
@@ -63,7 +64,7 @@ def test_what_a_residual_is_made_of_is_no_feature(scan, save, columns):
     given = scan(path, "--residual", "error")
     derived = scan(path, "--measured", "reward", "--predicted", "model")
     for result in (given, derived):
-        assert result["features"] == ["x", "other", "y"]
+        assert result["features"] == ["other", "x", "y"]
         assert [rim["features"] for rim in result["rims"]] == [["x", "y"]]
     assert derived["rims"][0]["shift"] == pytest.approx({"reward": -0.3}, abs=0.05)
 

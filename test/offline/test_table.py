@@ -74,6 +74,7 @@ def test_a_path_is_only_a_path(read, name):
 def test_blank_cells_are_missing(read, blank):
     table = read(f"a,b\n1,2\n{blank},4\n5\n")
     np.testing.assert_equal(table.values(["a", "b"]), [[1, 2], [np.nan, 4], [5, np.nan]])
+    assert table.notes[0].startswith("1 of the rows, from data row 3 on, have fewer cells")
 
 
 def test_what_is_left_out_is_told(read):

@@ -53,7 +53,9 @@ summary { margin-top: .6rem; color: #24599c; cursor: pointer; font-size: .9rem; 
 @media print {
   html { background: none; font-size: 12px; }
   section:not(#verdict) { border-width: 1px 0 0; border-radius: 0; padding: 1rem 0; }
-  h2 { break-after: avoid; }
+  h2, summary { break-after: avoid; }
+  section[id^="rim-"] { break-inside: avoid; }
+  details:not([open]):has(figure) { display: none; }
   details::details-content { content-visibility: visible; }
 }
 """
