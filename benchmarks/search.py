@@ -63,7 +63,7 @@ def seeds(options, count):
 
 
 def score(case, rims):
-    """Each fault's F1 with the RIM that fits it best, averaged; and whether the features are its."""
+    """The mean of each fault's F1 with its best RIM, and whether the features are right."""
     masks = [rim.contains(case.context) for rim in rims[: len(case.truths)]]
     scores = [max((f1(truth, mask) for mask in masks), default=0.0) for truth in case.truths]
     return np.mean(scores), bool(rims) and set(rims[0].features) == case.features

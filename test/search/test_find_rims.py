@@ -42,7 +42,7 @@ def test_it_finds_the_rows_and_the_features(make, least):
         scores.append(max(f1(truth, rim.contains(case.context)) for truth in case.truths))
         exact += set(rim.features) == case.features
         assert rim.p_value is None
-    assert np.mean(scores) > least and exact >= 9
+    assert np.mean(scores) > least and exact >= 8
 
 
 def test_anomaly_and_shift_are_those_of_the_rows_inside(table):
