@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
 from rim_detector.cli.common import add_json, add_params, print_result, tell
-from rim_detector.errors import RimError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from rim_detector.model.calibration import calibrate
+    from rim_detector.model.nominal import KIND
     from rim_detector.offline.bag import Bag
     from rim_detector.offline.bag_runs import motion_log
     from rim_detector.settings import Settings
+    from rim_detector.storage import check_output
 
-    _check_output(arguments.output)
+    check_output(arguments.output, KIND)
     settings = Settings.load(arguments.params)
     logs = []
     # The same run twice is no more evidence than once.
@@ -41,17 +41,3 @@ def run(arguments: argparse.Namespace) -> None:
     content = {"file": str(arguments.output), "id": model.id, "description": lines}
     text = "\n".join([*lines, f"Wrote {arguments.output}."])
     print_result(arguments, text, {**content, "model": model.content()})
-
-
-def _check_output(path: Path) -> None:
-    """Refuse, before reading any bag, to replace anything but an earlier model."""
-    from rim_detector.model.nominal import NominalModel
-
-    if path.is_dir() or (path.exists() and path.stat().st_size):
-        try:
-            NominalModel.load(path)
-        except RimError as error:
-            raise RimError(f"will not write over {path}, which is not a motion model") from error
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise RimError(f"cannot write {path}: {folder} is not a writable folder")

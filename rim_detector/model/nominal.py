@@ -20,7 +20,7 @@ from rim_detector.model.source import Source, axis_of, is_source
 from rim_detector.observations import MAX_RESIDUALS
 from rim_detector.settings.declare import setting
 
-_KIND, _VERSION = "model", 1
+KIND, _VERSION = "model", 1
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,11 @@ class NominalModel:
         return _plain(self)
 
     def save(self, path: Path | str) -> None:
-        storage.save(Path(path), _KIND, _VERSION, self.content())
+        storage.save(Path(path), KIND, _VERSION, self.content())
 
     @staticmethod
     def load(path: Path | str) -> NominalModel:
-        content = storage.load(Path(path), _KIND, _VERSION)
+        content = storage.load(Path(path), KIND, _VERSION)
         try:
             return _parse(NominalModel(), content, "")
         except RimError as error:
