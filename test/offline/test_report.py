@@ -1,6 +1,7 @@
 import re
 import tracemalloc
 from dataclasses import replace
+from types import SimpleNamespace as Namespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,6 +15,7 @@ from rim_detector.errors import RimError
 from rim_detector.observations import State, Status
 from rim_detector.offline.report import sample
 from rim_detector.offline.report.chart import Axis, Chart
+from rim_detector.offline.report.floor import floor_chart
 from rim_detector.offline.report.page import check_output
 from rim_detector.offline.report.picture import write_picture
 from rim_detector.offline.report.plots import outline
@@ -166,6 +168,21 @@ def test_a_long_line_keeps_its_peak():
     path = chart.marks[0].get("d")
     assert len(path) < 12_000
     assert " 0.0L" in path
+
+
+def test_walls_lie_where_a_rotated_map_puts_them():
+    cells = np.zeros((20, 30), np.int8)
+    cells[4, 10:12] = 100
+    quarter_turn = Namespace(x=0, y=0, z=0.5**0.5, w=0.5**0.5)
+    origin = Namespace(position=Namespace(x=3, y=-5), orientation=quarter_turn)
+    info = Namespace(resolution=0.5, width=30, height=20, origin=origin)
+    grid = Namespace(info=info, data=cells.ravel())
+    chart, _ = floor_chart(sample.sample_run(laps(1), []), [], ("x", "y"), 0, grid)
+    walls = chart.marks[0]
+    i, j, end = map(int, re.fullmatch(r"M(\d+) (\d+)H(\d+)v1H\d+z", walls.get("d")).groups())
+    matrix = np.array(walls.get("transform")[7:-1].split(), float).reshape(3, 2)
+    corners = np.array([[i, j, 1], [end, j + 1, 1]]) @ matrix
+    assert corners == pytest.approx(chart.pixels([1, 0.5], [0, 1]), abs=0.01)
 
 
 def test_the_picture_stands_alone(tmp_path):

@@ -74,7 +74,8 @@ def floor_chart(
     for card, columns in places:
         plots.draw_region(chart, card.region, columns, dashed=card.retired)
         edge = plots.outline(card.region, columns)
-        x, y = edge[edge[:, 1].argmax()]
+        in_view = np.abs(chart.x.share(edge[:, 0]) - 0.5) < 0.5
+        x, y = edge[np.where(in_view, edge[:, 1], -np.inf).argmax()]
         chart.label(x, y, f"RIM {card.id}")
     return chart, limit
 

@@ -19,6 +19,7 @@ from rim_detector.track.extent import bounds
 RAMP = ("#12408a", "#2f6fbd", "#74a5d9", "#b4c6dc", "#c6c9ce",
         "#e0c0a8", "#ec9a5c", "#d9622b", "#a3300e")  # fmt: skip
 _DOT = 5  # px
+_FEW_DOTS, _MAX_DOTS = 400, 5000
 
 
 def spread(values: Floats) -> float:
@@ -45,14 +46,17 @@ def paint_residual(chart: Chart, points: Floats, residual: Floats, shift: float)
     pixels = chart.pixels(*points.T)
     seen = np.isfinite(pixels).all(axis=1) & np.isfinite(residual)
     chart.dots(points[~seen, 0], points[~seen, 1], GREY, 1.5)
-    cells = np.floor(pixels[seen] / (0.7 * _DOT)) @ (2**16, 1)
-    _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
+    for size in (_DOT, 2 * _DOT):  # points that fill an area get larger cells, with less noise
+        cells = np.floor(pixels[seen] / (0.7 * size)) @ (2**16, 1)
+        _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        if len(counts) < _MAX_DOTS:
+            break
     x, y, mean = (np.bincount(cell, one[seen]) / counts for one in (*points.T, residual))
     noise = spread(mean) or float(np.abs(mean).max(initial=0)) / 6
     limit = float(f"{max(1.1 * abs(shift), (3 if shift else 6) * noise) or 1:.1e}")
     middle = len(RAMP) // 2
     level = np.round(np.clip(mean / limit, -1, 1) * middle)
-    size = _DOT if len(mean) > 400 else _DOT + 2
+    size += 2 * (len(mean) < _FEW_DOTS)
     for step in sorted(range(-middle, middle + 1), key=abs):
         chart.dots(x[level == step], y[level == step], RAMP[middle + step], size)
     return limit
@@ -75,12 +79,10 @@ def outline(region: Region, columns: Sequence[int]) -> Floats:
         np.zeros(2, bool),
     )
     scale = np.sqrt(np.diag(shadow.shape))
-    lean = np.clip(shadow.shape[0, 1] / scale.prod(), -1, 1)
-    turn = np.linspace(0, 2 * np.pi, 121)
+    # Leaning with the region, the rays crowd towards its tips.
+    lean = 0 if shadow.open_side.any() else np.clip(shadow.shape[0, 1] / scale.prod(), -1, 1)
+    turn = np.linspace(0, 2 * np.pi, 481)
     rays = np.column_stack([np.cos(turn), np.cos(turn - np.arccos(lean))]) * scale
-    if shadow.open_side.any():
-        turn = np.linspace(0, 2 * np.pi, 361)
-        rays = np.column_stack([np.cos(turn), np.sin(turn)]) * scale
     radius = np.sqrt(replace(shadow, center=np.zeros(2)).radius_squared(rays))
     return shadow.center + rays / radius.clip(1e-3)[:, None]
 
