@@ -16,7 +16,7 @@ from rim_detector.settings import Settings
 from rim_detector.sim.office import Drive, Fault, Scenario, simulate
 from rim_detector.sim.scenario import NOISES
 
-FIRST_SEED = 7000
+FIRST_SEED = 8000
 WINDOW = 4.0  # s
 CASES = {
     **{f"{noise} noise": {"noise": noise} for noise in NOISES if noise != "none"},
@@ -150,7 +150,7 @@ def half_seconds(log, count):
 
 def cost(minutes):
     heading("50 Hz data", "residuals", "calibrate", "predict it all", "a half-second step")
-    for length, channels in [*((one, False) for one in minutes), (minutes[-1], True)]:
+    for length, channels in [*((one, False) for one in minutes), (minutes[1], True)]:
         log = simulate(Scenario(60.0 * length, FIRST_SEED, rate=50.0)).motion_log(channels)
         model, fitting = cpu(calibrate, [log])
         _, predicting = cpu(Predictor(model).step, log)
@@ -167,4 +167,4 @@ if __name__ == "__main__":
     recovery(range(FIRST_SEED, FIRST_SEED + (1 if arguments.quick else 5)))
     if arguments.data:
         real_pairs(arguments.data)
-    cost((1, 2) if arguments.quick else (1, 60, 10))
+    cost((1, 2) if arguments.quick else (1, 10, 60))

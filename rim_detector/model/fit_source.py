@@ -25,6 +25,7 @@ from rim_detector.model.source import (
 _GAIN_SD = 0.3  # before any data
 _LEAST_NOISE = 0.003  # of the speed, so that a perfect simulator still has a variance
 _LEAST_MISFIT = 0.2  # of a recent change: a latency that is off by 70 ms, as between two runs
+_SMALLEST_SHIFT = (0.005, 0.005, 0.04)  # per axis; a healthy gyro's bias wanders by half of this
 _DRIFT_TIME = 60.0  # s of data that make one independent look at the drift
 
 
@@ -74,7 +75,7 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
         ),
         terms=blocks.mean(terms) * shortfall[:, None] / BLOCK,
         floor=_least_noise(name) ** 2,
-        still=STILL[axis],
+        smallest_shift=_SMALLEST_SHIFT[axis],
     )
     side, sided, fit = _fit_either_side(problem, blocks, design @ prior, run)
     healthy, error = fit.healthy, sided.error(fit.coefficients)

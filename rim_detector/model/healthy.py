@@ -29,7 +29,7 @@ class Regression:
     prior_sd: Floats  # (p,)
     terms: Floats  # (b, t) that the variance of a block is a weighted sum of
     floor: Floats  # (t,) the least weights
-    still: float  # a shift below which nothing is a fault
+    smallest_shift: float  # that is looked for as a fault
 
     def solve(self, weight: Floats) -> tuple[Floats, Floats]:
         """Coefficients and their covariance."""
@@ -58,7 +58,7 @@ def fit_healthy(problem: Regression) -> Fit:
     """Start from the commonest behaviour, and leave out the stretches that depart from it."""
     coefficients, variance = _rough_fit(problem)
     coefficients = _commonest(problem, coefficients, variance)
-    least = max(problem.still, float(np.sqrt(np.quantile(variance, 0.25))))
+    least = max(problem.smallest_shift, float(np.sqrt(np.quantile(variance, 0.25))))
     wander = _wander(problem.error(coefficients), variance)
     for _ in range(8):
         # Wander sets how wide the healthy range is, and a fault stands apart from it.

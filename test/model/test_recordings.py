@@ -45,3 +45,10 @@ def test_a_turtlebot_truncates_its_commands_and_has_no_timeout(data, name):
 def test_five_hertz_odometry_calibrates_and_an_echo_is_blind(data):
     assert calibrate([recording(data, "neato-square.bag")]).residuals == ("vx", "wz")
     assert "echoes" in calibrate([recording(data, "raspimouse.bag")]).blind_reason
+
+
+@pytest.mark.parametrize("name", ["tb3-loop-a", "tb3-loop-b"])
+def test_a_wandering_gyro_is_drift_and_no_fault(data, name):
+    model = calibrate([recording(data, name)])
+    assert model.notes == ()
+    assert 0.005 < model.drift[1] < 0.02
