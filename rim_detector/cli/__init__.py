@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -35,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if argv[:1] == [name]:
             command = importlib.import_module(f"{__name__}.{name}")
             command.add_arguments(subparser)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a robot's locale may be ASCII
     arguments = parser.parse_args(argv)
     try:
         command.run(arguments)

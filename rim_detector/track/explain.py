@@ -15,7 +15,7 @@ from rim_detector.track.extent import Extent
 from rim_detector.track.finding import PLACE
 from rim_detector.track.scene import Scene
 from rim_detector.track.signature import Signature, anomaly
-from rim_detector.track.tidy import enclosing, place, plainer_shapes, widened
+from rim_detector.track.tidy import enclosing, groups, place, plainer_shapes, widened
 
 Rivals = tuple[tuple[str, ...], ...]
 
@@ -74,7 +74,7 @@ def explain(
     if options and options[0].score > incumbent.score + 0.5 + 0.002 * incumbent.anomaly:
         best = options[0]
     if whole or best is not incumbent:
-        best = _tidied(scene, signature, best)
+        best = _tidied(scene, signature, best, support)
 
     chosen = set(best.extent.published.features)
     close = [one for one in options if one.anomaly >= _RIVAL_SHARE * best.anomaly]
@@ -169,17 +169,24 @@ def _fits(
             yield search.fit(PLACE + rest[:2], [fit.region]).region
 
 
-def _tidied(scene: Scene, signature: Signature, best: Explanation) -> Explanation:
+def _tidied(scene: Scene, signature: Signature, best: Explanation, known: Floats) -> Explanation:
     """The first plainer shape that fits about as well as any, and as the fitted one."""
     region, time = best.extent.region, scene.blocks.time
     points = region.project(scene.blocks.context, scene.names)
     support = signature.support * (time > best.extent.since) * (time < best.extent.until)
+    faulty, needed = signature.clearest(best.rows), _TIDY_SHARE * best.anomaly
+    if region.features == PLACE:
+        if not scene.motion or faulty.sum() < 3:
+            return best
+        # One long ellipse may reach two places. The other is left to become a RIM of its own.
+        group = max(groups(points, faulty), key=lambda rows: known[rows].sum())
+        if (faulty & ~group).any():
+            support[~group], faulty, needed = np.minimum(support[~group], 0), faulty & group, 0.0
     options = []
-    for shape in plainer_shapes(region, points, support, signature.clearest(best.rows)):
+    for shape in plainer_shapes(region, points, support, faulty):
         extent = replace(best.extent, region=shape)
         rows = extent.rows(scene)
         options.append(replace(best, extent=extent, rows=rows, anomaly=signature.anomaly(rows)))
-    needed = _TIDY_SHARE * best.anomaly
     if region.features == PLACE:
         needed = max([needed, *(one.anomaly for one in options)])
     return next((one for one in options if one.anomaly >= needed - 2), best)

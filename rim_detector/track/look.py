@@ -98,13 +98,19 @@ class Look:
         for track in dict.fromkeys(self._changed):
             if track in self._tracks:
                 self._judge(track, alpha)
-        candidates = [track for track in self._tracks if track.stage is Stage.CANDIDATE]
-        for track in sorted(candidates, key=lambda one: -one.finding.anomaly)[MAX_CANDIDATES:]:
+        for track in self._candidates()[MAX_CANDIDATES:]:
             self._tracks.remove(track)
+
+    def _candidates(self) -> list[Track]:
+        candidates = (track for track in self._tracks if track.stage is Stage.CANDIDATE)
+        return sorted(candidates, key=lambda track: -track.finding.anomaly)
 
     def _judge(self, track: Track, alpha: float) -> None:
         scene, extent = self._scene, track.extent
-        weight = scene.weight(self._shift_of(self._tracks), FOR_TESTING)
+        # Weak candidates may be the very noise that this one is to be measured against.
+        weak = [one for one in self._candidates() if one is not track][1:]
+        fitted = self._shift_of(one for one in self._tracks if one not in weak)
+        weight = scene.weight(fitted, FOR_TESTING)
         z = self._z(track, weight)
         if track.stage is Stage.CANDIDATE and self._z(track, self._weight) < _MIN_CANDIDATE_Z:
             self._tracks.remove(track)
@@ -170,7 +176,7 @@ class Look:
             self._changed.append(part)
 
     def _merge(self, track: Track) -> bool:
-        """One fault gives one RIM: join this with one alike in shift or blocks, if one region fits both."""
+        """One fault gives one RIM: join two alike in shift or blocks, if one region fits both."""
         for other in self._tracks:
             if other is track or not self._is_remembered(other):
                 continue

@@ -58,6 +58,8 @@ def gone_since(
 
 
 def is_fringe(rows: Bools, core: Bools) -> bool:
-    """Whether most visits to `rows` run straight into or out of `core`."""
+    """Whether most visits to `rows` run straight into or out of `core`, without overlapping it."""
+    if (rows & core).sum() > 0.2 * rows.sum():
+        return False
     touching = [core[max(run[0] - _GAP, 0) : run[-1] + _GAP + 1].any() for run in runs(rows)]
     return bool(sum(touching) > 0.7 * len(touching))

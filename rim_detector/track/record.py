@@ -77,10 +77,11 @@ class Track:
             self.extent.rows(scene),
             self.beta(scene.schema.residuals),
         )
-        old = [one for one in self.finding.passes if self.extent.since < one.start < horizon]
-        later = blocks.time > max(self.extent.since, old[-1].end if old else -math.inf)
-        history = (*old, *passes(scene, signature, self.extent.visits(scene) & later))
-        history = history[-MAX_PASSES:]
+        since = self.extent.since
+        old = [one for one in self.finding.passes if since < one.end < horizon]
+        visits = self.extent.visits(scene) & (blocks.time > since)
+        new = [one for one in passes(scene, signature, visits) if one.end >= horizon]
+        history = (*old, *new)[-MAX_PASSES:]
 
         spots: Floats = np.zeros((0, 2))
         if {*PLACE} <= {*scene.names}:

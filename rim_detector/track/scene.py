@@ -84,7 +84,9 @@ class Scene:
         """
         declared = self.blocks.weight
         standard = (self.blocks.residual - explained) * np.sqrt(declared)
-        measured = (declared > 0).T
+        # A block on a RIM's edge is partly inside it, which is not noise.
+        crossing = np.diff(explained != 0, axis=0, prepend=explained[:1] != 0)
+        measured = ((declared > 0) & ~crossing & ~np.roll(crossing, -1, axis=0)).T
         return declared / np.array(
             [_long_run_variance(u[m], windows) for u, m in zip(standard.T, measured, strict=True)]
         )
@@ -104,8 +106,9 @@ def _long_run_variance(standard: Floats, windows: tuple[int, ...]) -> float:
         steps = np.abs(total[2 * size :] - 2 * total[size:-size] + total[: -2 * size])
         rank = int(_QUANTILE * len(steps))
         spread = np.partition(steps, rank)[rank] / _NORMAL_QUANTILE
-        allowance = 1 + 2 * (size / len(standard)) ** 0.5  # for this estimate's own error
-        variance = max(variance, spread**2 / (2 * size) / allowance)
+        estimate, error = spread**2 / (2 * size), 1 + 2 * (size / len(standard)) ** 0.5
+        # Believe the declared noise while it is within that error, and then assume the worst.
+        variance = max(variance, min((estimate / error) ** 2, estimate * error))
     return variance
 
 

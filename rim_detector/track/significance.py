@@ -56,7 +56,7 @@ def _excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> floa
 
 
 def log_p_value(scene: Scene, z: float, choices: float) -> float:
-    """A union bound over regions, residuals, terms, signs and both ways to test. Not capped at 0."""
+    """A union bound over regions, residuals, terms, signs and both tests. It may exceed 0."""
     z = max(z, 1.0)
     log_tail = -z * z / 2 - math.log(z * math.sqrt(2 * math.pi))  # Mills' bound
     return log_tail + choices + math.log(4 * scene.terms[0].size)

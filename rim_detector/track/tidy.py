@@ -14,6 +14,7 @@ from rim_detector.track.extent import bounds, interval
 from rim_detector.track.finding import PLACE
 
 _MIN_HALF_WIDTH = 0.2  # m
+_APART = 2.0  # m between separate places
 _HALF_WIDTH = 0.5  # m: the next pass will not follow the same line
 
 
@@ -31,6 +32,16 @@ def plainer_shapes(region: Region, points: Floats, support: Floats, faulty: Bool
     if name.startswith("cmd_"):  # any left turn, any reversing
         ends = [(0.0, math.inf), (-math.inf, 0.0), *ends]
     return [interval(name, *pair) for pair in ends if not np.isinf(pair).all()]
+
+
+def groups(points: Floats, faulty: Bools) -> list[Bools]:
+    """The floor, cut across the faulty positions' long axis wherever those lie far apart."""
+    along = points @ np.linalg.eigh(np.cov(points[faulty].T))[1][:, -1]
+    stride = np.median(np.linalg.norm(np.diff(points[faulty], axis=0), axis=1))
+    ordered = np.sort(along[faulty])
+    gaps = np.flatnonzero(np.diff(ordered) > max(_APART, 5 * stride))
+    part = np.searchsorted((ordered[gaps] + ordered[gaps + 1]) / 2, along)
+    return [part == index for index in range(len(gaps) + 1)]
 
 
 def _along_path(points: Floats, support: Floats, faulty: Bools) -> Iterator[Region]:
