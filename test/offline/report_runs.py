@@ -12,7 +12,7 @@ from rim_detector.settings import Settings
 
 HOSTILE = '</style></svg><script>alert(1)</script><img src="x">&amp;' + "long" * 20
 SCHEMA = Schema(
-    ("x", "y", "yaw", "cmd_wz", HOSTILE), ("vx", "wz"), ("m/s", "rad/s"), frame_id="map"
+    ("x", "y", "yaw", "cmd_wz", "time", HOSTILE), ("vx", "wz"), ("m/s", "rad/s"), frame_id="map"
 )
 CORRIDOR = finding(region(center=(4, 0), shape=[[1, 0.5], [0.5, 1]]), confirmed_at=31.0)
 LEFT_TURNS = finding(region(["cmd_wz"], [1], [1], [1]), id=2, description="when turning left")
@@ -24,9 +24,8 @@ def laps(minutes, schema=SCHEMA, start=0):
         rng = np.random.default_rng(minute)
         time = 60 * minute + np.arange(1200) / 20
         angle = 2 * np.pi * time / 60 - np.pi
-        context = np.column_stack(
-            [4 * np.cos(angle), 4 * np.sin(angle), angle % 6.28 - 3.14, np.sin(5 * angle), time % 7]
-        )
+        pose = 4 * np.cos(angle), 4 * np.sin(angle), angle % 6.28 - 3.14
+        context = np.column_stack([*pose, np.sin(5 * angle), time, time % 7])
         residual = rng.normal(0, 0.01, (1200, 2))
         residual[CORRIDOR.region.contains(context, schema.features), 0] -= 0.05
         covariance = np.tile(1e-4 * np.eye(2), (1200, 1, 1))

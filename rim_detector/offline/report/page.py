@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element, tostring
 
+from rim_detector import storage
 from rim_detector.errors import RimError
 from rim_detector.offline.report.style import STYLE
-from rim_detector.storage import write_atomically
 
 Child = Element | str | None
 
@@ -35,9 +34,7 @@ def check_output(path: Path, *inputs: Path | None) -> None:
             raise RimError(f"will not write the report over its input {path}")
         if not path.is_file() or (path.stat().st_size and path.suffix.lower()[:4] != ".htm"):
             raise RimError(f"will not write the report over {path}, which is not an .html file")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise RimError(f"cannot write {path}: {folder} is not a writable folder")
+    storage.check_output(path)
 
 
 def write_page(path: Path, command: str, subject: str, *parts: Child) -> None:
@@ -55,7 +52,7 @@ def write_page(path: Path, command: str, subject: str, *parts: Child) -> None:
     header = tag("header", f"rim-detector {command} · ", tag("b", subject))
     page = tag("html", head, tag("body", header, tag("main", *parts)), lang="en")
     # Bytes, because a file's name may hold what UTF-8 cannot.
-    write_atomically(path, "<!doctype html>\n" + tostring(page, "utf-8", "html").decode())
+    storage.write_atomically(path, "<!doctype html>\n" + tostring(page, "utf-8", "html").decode())
 
 
 def verdict(tone: Literal["found", "clear", "unseen"], headline: str, *details: Child) -> Element:
