@@ -152,7 +152,7 @@ def speed(arguments):
 
     def timed(name, ours, theirs):
         ours, theirs = cpu(ours), cpu(theirs)
-        return [name, f"{ours * 1e3:.1f}", f"{theirs * 1e3:.1f}", f"{theirs / ours:.0f}×"]
+        return [name, f"{ours * 1e3:.1f}", f"{theirs * 1e3:.1f}", f"{theirs / ours:.1f}×"]
 
     model, rows = learned(seed=FIRST_SEED), []
     for minutes in (2, 10) if arguments.quick else (2, 10, 60):

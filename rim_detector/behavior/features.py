@@ -131,6 +131,6 @@ def _derive(feature: Feature, columns: Columns) -> Floats:
         return values[0]
     changes = np.diff(values, prepend=np.nan)
     if feature.kind == "turn":
-        half = 180.0 if (np.abs(values[0]) > 7).any() else np.pi
-        return (changes[0] + half) % (2 * half) - half
+        circle = 360.0 if (np.abs(values[0]) > 7).any() else 2 * np.pi
+        return changes[0] - circle * np.round(changes[0] / circle)
     return np.hypot(*changes) if feature.kind == "step" else changes[0]

@@ -94,6 +94,7 @@ def _held_out(hmm: HMM, runs: list[Floats], held: Bools, window: int) -> tuple[F
     hmm = fit(hmm, [piece for piece, out in pieces if not out])
     part = [piece for piece, out in pieces if out]
 
-    windows = WindowScorer(hmm, window).add(samples).terms
-    whole = state_terms(hmm, adapt(hmm, part), part)[1].sum(axis=0)
-    return windows[held[window // 2 :][: len(windows)]], whole
+    blocks = np.flatnonzero(np.diff(held, prepend=False, append=False)).reshape(-1, 2)
+    widened = [samples[max(a - window // 2, 0) : b + (window - 1) // 2] for a, b in blocks]
+    windows = np.vstack([WindowScorer(hmm, window).add(block).terms for block in widened])
+    return windows, state_terms(hmm, adapt(hmm, part), part)[1].sum(axis=0)

@@ -17,7 +17,7 @@ from rim_detector.errors import RimError
 from rim_detector.settings.behavior import MAX_STATES, MAX_WINDOW
 
 MAX_FEATURES = 256
-_KIND, _VERSION = "behavior", 1
+KIND, _VERSION = "behavior", 1
 _FURTHEST = 10.0  # SDs
 
 
@@ -67,26 +67,17 @@ class BehaviorModel:
         content = {"features": [[kind, *columns] for kind, columns in self.features]}
         numbers = {**vars(self), **vars(self.hmm)}
         content |= {name: np.asarray(numbers[name]).tolist() for name in _shapes(0, 0)}
-        storage.save(path, _KIND, _VERSION, content)
+        storage.save(path, KIND, _VERSION, content)
 
     @staticmethod
     def load(path: Path) -> BehaviorModel:
-        content = storage.load(path, _KIND, _VERSION)
+        content = storage.load(path, KIND, _VERSION)
         try:
             return _parse(content)
         except KeyError as error:
             raise RimError(f"{path} is damaged: it has no {error}") from error
         except (TypeError, ValueError, OverflowError) as error:
             raise RimError(f"{path} is damaged: {error}") from error
-
-
-def check_output(path: Path) -> None:
-    """Refuse to replace anything but an earlier behavior model."""
-    if path.exists() and path.stat().st_size:
-        try:
-            storage.load(path, _KIND, _VERSION)
-        except RimError as error:
-            raise RimError(f"will not write over {path}, which is no behavior model") from error
 
 
 def _shapes(states: int, features: int) -> dict[str, tuple[int, ...]]:

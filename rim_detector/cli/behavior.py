@@ -46,11 +46,12 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _learn(arguments: argparse.Namespace, settings: Settings) -> Result:
-    from rim_detector.behavior.model import check_output
+    from rim_detector import storage
+    from rim_detector.behavior.model import KIND
     from rim_detector.behavior.words import state_names
     from rim_detector.offline.behavior_runs import learn_runs
 
-    check_output(arguments.output)
+    storage.check_output(arguments.output, KIND)
     if arguments.features:
         settings = settings.updated({"behavior.features": arguments.features})
     model, notes = learn_runs(arguments.runs, settings, arguments.ignore)
