@@ -14,7 +14,7 @@ from rim_detector.search import Evidence, Search
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Scenario, simulate
 
-TIMES = np.geomspace(3e-4, 0.3, 40)  # s
+TIMES = np.geomspace(1e-4, 0.3, 50)  # s
 NODES = (0, 1, 2, 4, 8, 16, 32, 64, 128)
 BLOCK = 0.5  # s
 METHODS = ("FS H1", "FS H2", "FS H3", "No FS", "FS H3 + pairs")
@@ -83,7 +83,7 @@ def draw(title, make, dimensions, seeds, path):
             panel.semilogx(TIMES * 1e3, mean, label=method)
             panel.fill_between(TIMES * 1e3, mean - error, mean + error, alpha=0.2)
             finals.append(f"{mean[-1]:.2f}")
-        panel.set(title=f"{count}-D", xlabel="running time (ms)", ylim=(0, 1))
+        panel.set(title=f"{count}-D", xlabel="running time (ms)", ylim=(0, 1.03))
         print(f"| {title} | {count} | {' | '.join(finals)} |", flush=True)
     panels[0].set_ylabel("F1")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")

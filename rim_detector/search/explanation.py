@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats
+from rim_detector.arrays import Bools, Floats, wrap
 from rim_detector.search import noise
 from rim_detector.search.inputs import Table
 from rim_detector.search.rim import Rim
@@ -129,6 +129,13 @@ class Explanation:
         unlike = found - known * max(float(found @ known), 0) / (known @ known + 1e-300)
         return bool(unlike @ unlike < max(0.2 * float(found @ found), 4 * self._search.penalty))
 
+    def _extent(self, fit: Fit) -> Floats:
+        region = fit.region
+        points = region.project(self._table.context, self._table.names)[fit.inside]
+        points = np.where(region.angular, region.center + wrap(points - region.center), points)
+        ends = np.array([points.min(axis=0), points.max(axis=0)])
+        return np.where(region.angular, wrap(ends), ends).T
+
     def _rim(self, part: _Part) -> Rim:
         table, inside = self._table, part.fit.inside
         design, k = table.design[inside].reshape(-1, len(part.shift)), table.white.shape[1]
@@ -143,6 +150,7 @@ class Explanation:
             anomaly=float(part.shift @ information @ part.shift / 2),
             p_value=part.p_value,
             support=int(inside.sum()),
+            extent=self._extent(part.fit),
             rivals=tuple(part.rivals),
             feature_names=table.names,
             residual_names=table.residual_names,

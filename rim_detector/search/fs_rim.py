@@ -41,6 +41,9 @@ def grow(problem: Problem, directions: Floats, starts: Sequence[Start], budget: 
     add_parents(problem, tree, roots, False)
 
     screen_pairs(problem, tree, screened)
+    # The best single feature goes first, or its pairs could use up the budget and take its credit.
+    root, column = np.unravel_index(tree.edges[:roots].argmax(), tree.edges[:roots].shape)
+    tree.edges[root, column] = np.inf
     for node, (used, inside) in enumerate(starts, tree.used[0]):
         tree.size[node], tree.columns[node, : len(used)] = len(used), used
         tree.inside[node] = inside

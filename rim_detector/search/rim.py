@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats, wrap
+from rim_detector.arrays import Bools, Floats
 from rim_detector.errors import RimError
 from rim_detector.region import Region
 from rim_detector.search.inputs import numbers
@@ -25,6 +25,7 @@ class Rim:
     anomaly: float
     p_value: float | None  # None if not tested
     support: int  # rows inside
+    extent: Floats  # (m, 2) the range of those rows in each feature; an angle's may span ±π
     rivals: tuple[tuple[str, ...], ...]  # other feature sets that explain it about as well
     feature_names: tuple[str, ...] = field(repr=False)
     residual_names: tuple[str, ...] = field(repr=False)
@@ -51,23 +52,23 @@ class Rim:
     def __str__(self) -> str:
         shifts = zip(self.residual_names, self.shift, self.shift_error, strict=True)
         text = ", ".join(f"{name} {shift:+.3g} ± {error:.2g}" for name, shift, error in shifts)
-        text += f" {_where(self.region)} ({self.support} rows, anomaly {self.anomaly:.1f}"
+        text += (
+            f" {_where(self.region, self.extent)} ({self.support} rows, anomaly {self.anomaly:.1f}"
+        )
         text += ")" if self.p_value is None else f", p = {self.p_value:.2g})"
         if self.rivals:
             text += "; also fits " + " or ".join(f"({', '.join(names)})" for names in self.rivals)
         return text
 
 
-def _where(region: Region) -> str:
-    """The region's extent in each feature."""
+def _where(region: Region, extent: Floats) -> str:
     if not region.features:
         return "everywhere"
     spans = []
-    for j, name in enumerate(region.features):
-        radius = np.sqrt(region.shape[j, j])
-        ends = region.center[j] + np.array([-radius, radius])
-        digits = 3 + int(np.log10(np.abs(ends).max() / radius))
-        low, high = (f"{end:.{digits}g}" for end in (wrap(ends) if region.angular[j] else ends))
+    for name, ends, side in zip(region.features, extent, region.open_side, strict=True):
+        largest = np.abs(ends).max()
+        digits = 3 + int(np.log10(max(largest / (np.ptp(ends) or np.inf), 1)))
+        low, high = (f"{end:.{digits}g}" for end in ends)
         span = {0: f"from {low} to {high}", 1: f"above {low}", -1: f"below {high}"}
-        spans.append(f"{name} {span[region.open_side[j]]}")
+        spans.append(f"{name} {span[side]}")
     return ("for " if len(spans) == 1 else "in an ellipsoid with ") + " and ".join(spans)

@@ -206,11 +206,14 @@ class Search:
         for column in np.flatnonzero(self.columns.source == feature):
             origin, spread = self.columns.origin[column], self.columns.spread[column]
             offsets = wrap(values - origin) if angular else values - origin
+            grain = 1024 * np.spacing(max(abs(origin), spread))  # rounding errors part no rows
+            offsets = np.round(offsets / grain) * grain
             low, high = best_interval(offsets, self.evidence, -np.inf if angular else _OPEN_MARGIN)
             side = 0 if angular else int(high == np.inf) - int(low == -np.inf)
             # An open end keeps a nominal one, just past the last value.
-            low = max(low, np.nanmin(offsets, initial=0.0) - 1e-3 * spread)
-            high = min(high, np.nanmax(offsets, initial=0.0) + 1e-3 * spread)
+            margin = max(1e-3 * spread, grain)
+            low = max(low, np.nanmin(offsets, initial=0.0) - margin)
+            high = min(high, np.nanmax(offsets, initial=0.0) + margin)
             center, shape = origin + (low + high) / 2, ((high - low) / 2) ** 2
             center = wrap(center) if angular else center
             arrays = [center], [[shape]], [side], [angular]

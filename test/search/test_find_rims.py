@@ -121,6 +121,7 @@ def test_a_region_spans_the_seam_of_an_angle(table, features):
     ) ** 2 < 1
     (rim,) = find_rims(context, noise + 3 * truth, 1.0, angles=["f0"])
     assert rim.features == features and f1(truth, rim.contains(context)) > 0.95
+    assert rim.extent[0] == pytest.approx([np.pi - 1, 1 - np.pi], abs=0.2)
 
 
 def test_missing_values_are_outside_and_useless_columns_are_skipped(table):

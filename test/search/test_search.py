@@ -86,10 +86,10 @@ def test_penalties_choose_between_equal_features_and_can_leave_one_out():
 
 def test_a_few_of_the_newest_rows_are_found():
     rng = np.random.default_rng(0)
-    context, z = rng.random((4000, 2)), rng.normal(size=4000)
-    context[-6:], z[-6:] = rng.normal(0.5, 0.002, (6, 2)), 4.0
-    fit = Search(context, "xy", Evidence(z[:, None], np.ones((4000, 1, 1)))).fit(("x", "y"))
-    assert fit.inside[-6:].all() and fit.inside.sum() < 10
+    context, z = rng.random((40_000, 2)), rng.normal(size=40_000)
+    context[-6:], z[-6:] = rng.normal(0.5, 0.001, (6, 2)), 4.0
+    fit = Search(context, "xy", Evidence(z[:, None], np.ones((40_000, 1, 1)))).fit(("x", "y"))
+    assert fit.inside[-6:].all() and fit.anomaly > 0.9 * 6 * 4**2 / 2
 
 
 def test_a_stretch_of_a_straight_path_gets_a_width():
@@ -107,3 +107,11 @@ def test_too_many_features_for_one_region_are_refused():
     case = cases.ball(0, m=2, d=5)
     with pytest.raises(RimError, match="at most 4"):
         search_of(case).fit(tuple(case.names))
+
+
+@pytest.mark.filterwarnings("error")
+def test_values_that_differ_only_by_rounding_stay_together():
+    values = np.repeat([0.1, 0.3, 0.3 + 6e-17, 0.3 + 12e-17, 0.7], 20)
+    evidence = Evidence(5.0 * (np.arange(100) // 20 == 2)[:, None], np.ones((100, 1, 1)))
+    fit = Search(values[:, None], "x", evidence).fit(("x",))
+    assert (fit.inside == np.isclose(values, 0.3)).all()
