@@ -17,8 +17,6 @@ from rim_detector.track.scene import Scene
 from rim_detector.track.signature import Signature, anomaly
 from rim_detector.track.tidy import enclosing, groups, place, plainer_shapes, widened
 
-Rivals = tuple[tuple[str, ...], ...]
-
 # What naming a cause costs: a share of the anomaly, for misfit, plus nats, for chance.
 _COSTS = {
     "cmd_vx": (0.015, 3.0),
@@ -46,11 +44,12 @@ class Explanation:
     rows: Bools
     anomaly: float
     score: float  # the anomaly less the cost of its causes
+    rivals: tuple[tuple[str, ...], ...] = ()
 
 
 def explain(
     scene: Scene, signature: Signature, known: Sequence[Extent], seed: int, whole: bool
-) -> tuple[Explanation, Rivals]:
+) -> Explanation:
     """The best account of the fault seen in the `known` extents, and its rival feature sets.
 
     The first extent's region stays unless another is clearly better. Unless the scene holds the
@@ -82,7 +81,7 @@ def explain(
         close = [one for one in close if one.extent.is_episode or not one.extent.window_ends]
     sets = dict.fromkeys(one.extent.published.features for one in close)
     rivals = [features for features in sets if features and not (chosen and chosen <= {*features})]
-    return best, tuple(rivals[:_MAX_RIVALS]) if chosen else ()
+    return replace(best, rivals=tuple(rivals[:_MAX_RIVALS]) if chosen else ())
 
 
 def with_window(scene: Scene, signature: Signature, region: Region) -> Explanation:

@@ -31,10 +31,11 @@ class Track:
     dismissed: bool = False
 
     @staticmethod
-    def start(id: int, extent: Extent) -> Track:
+    def start(extent: Extent) -> Track:
+        """A candidate with no shift yet, and id 0 until it has survived a look."""
         none = np.zeros(0)
         finding = Finding(
-            id, Stage.CANDIDATE, extent.published, "", (), none, np.zeros((0, 0)), none, none,
+            0, Stage.CANDIDATE, extent.published, "", (), none, np.zeros((0, 0)), none, none,
             anomaly=0.0, p_value=1.0, support=0, description="", rivals=(), passes=(),
             spots=np.zeros((0, 2)),
         )  # fmt: skip

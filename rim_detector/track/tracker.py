@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -54,13 +53,15 @@ class Tracker:
             return
         n, scene = len(self._blocks), Scene(self._blocks, schema, self._settings)
         horizon = float(self._blocks.time[max(n - self._capacity, 0)])
-        look = Look(scene, self.tracks, self._ids(), horizon, self._settings.seed + self.searches)
-        look.follow(max(n - self._unseen, 0), thorough)
+        look = Look(
+            scene, self.tracks, max(n - self._unseen, 0), self._settings.seed + self.searches
+        )
+        look.follow(thorough)
         due = thorough or self._unsearched >= _SEARCH_EVERY
-        if look.discover(max(n - self._unseen, 0), due, at_most=6 if thorough else 2):
+        if look.discover(due, at_most=6 if thorough else 2):
             self.searches += 1
             self._unsearched = 0
-        look.judge(alpha)
+        look.judge(alpha, horizon, self._new_id)
         self._unseen = 0
         # A retired RIM stays while its blocks do, or they would be found all over again.
         self._drop(
@@ -130,10 +131,9 @@ class Tracker:
             self.tracks.remove(track)
             self._past += [track.finding] if track.stage is not Stage.CANDIDATE else []
 
-    def _ids(self) -> Iterator[int]:
-        while True:
-            self._next_id += 1
-            yield self._next_id - 1
+    def _new_id(self) -> int:
+        self._next_id += 1
+        return self._next_id - 1
 
 
 def _is_over(track: Track) -> bool:
