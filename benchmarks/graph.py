@@ -43,7 +43,7 @@ class Graph:
         self.node = rclpy.create_node(f"probe_{secrets.token_hex(4)}", namespace=self.namespace)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
-        self._running = {}
+        self.running = {}
         self._diagnostics = {}
         self._closing = threading.Event()
         self._threads = []
@@ -57,13 +57,13 @@ class Graph:
         self._closing.set()
         for thread in self._threads:
             thread.join()
-        processes.stop(*self._running.values())
+        processes.stop(*self.running.values())
         self._executor.shutdown()
         self.node.destroy_node()
 
     def start(self, executable, parameters=(), *arguments, **environment):
         with (self.folder / f"{executable}.log").open("a") as log:
-            self._running[executable] = processes.start(
+            self.running[executable] = processes.start(
                 executable,
                 self.namespace,
                 dict(parameters),
@@ -72,11 +72,11 @@ class Graph:
                 stdout=log,
                 stderr=log,
             )
-        return self._running[executable]
+        return self.running[executable]
 
     def end(self, executable, how=signal.SIGINT):
         """Signal a node, and return its exit status."""
-        process = self._running.pop(executable)
+        process = self.running.pop(executable)
         process.send_signal(how)
         status = process.wait(PATIENCE)
         self._diagnostics.pop(self._name(executable), None)
@@ -113,9 +113,9 @@ class Graph:
         """Spin until `condition` returns something true, and return that."""
         deadline = time.monotonic() + patience
         while not (result := condition()):
-            dead = [name for name, process in self._running.items() if process.poll() is not None]
+            dead = [name for name, process in self.running.items() if process.poll() is not None]
             if dead or time.monotonic() > deadline:
-                logs = "\n".join(map(self.log, self._running))
+                logs = "\n".join(map(self.log, self.running))
                 what = f"{dead} ended" if dead else "timed out"
                 raise AssertionError(f"{what}\n{logs}\n{self._diagnostics}")
             self._executor.spin_once(timeout_sec=0.05)

@@ -28,6 +28,11 @@ def cold_start(graph, quick):
     load = live_trials.load(graph, 10 if quick else 30, factor=1, NUMBA_CACHE_DIR=cache)
     measured = f"{load.rows} of {load.sent} reach the worker; {load.dropped} dropped"
     yield "Odometry samples while kernels compile", "none lost", measured
+    context, detector = (
+        live_cost.peak_megabytes(graph.running[name]) for name in live_trials.NODES
+    )
+    measured = f"{context + detector:.0f} MB ({context:.0f} + {detector:.0f})"
+    yield "Peak memory in that first run", "≤ 400 MB", measured
 
 
 def agreement(graph, quick):

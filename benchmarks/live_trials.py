@@ -83,7 +83,7 @@ class Kills(NamedTuple):
 def kills(graph, count, seed, speed=10):
     """SIGKILL a node at a random moment and start it again, `count` times."""
     rng = random.Random(seed)
-    scenario = Scenario(600 + count * 12 * speed, seed, ("corridor", "left_turn"))
+    scenario = Scenario(600 + count * 40 * speed, seed, ("corridor", "left_turn"))
     _, parameters = start_nodes(graph, scenario)
     play_run(graph, simulate(scenario), speed)
     both = {("x", "y"), ("cmd_wz",)}
