@@ -146,14 +146,24 @@ def _columns(
 def _membership(
     finding: Finding, columns: dict[str, Floats], shape: tuple[int, ...], frame_id: str
 ) -> Ints:
-    features = finding.region.features
-    if frame_id and frame_id != finding.frame_id and finding.region.needs_frame:
-        return np.full(shape, Membership.MAY_APPLY)
-    points = np.empty((*shape, len(features)))
-    for m, name in enumerate(features):
-        points[..., m] = columns.get(name, np.nan)
-    with np.errstate(invalid="ignore", over="ignore"):
-        flat = points.reshape(int(np.prod(shape)), len(features))
-        radius = finding.region.radius_squared(flat).reshape(shape)
-    unsure = np.where(radius >= 1, Membership.OUTSIDE, Membership.MAY_APPLY)
-    return np.where(radius < 1, Membership.INSIDE, unsure)
+    region = finding.region
+    other_frame = frame_id and frame_id != finding.frame_id and region.needs_frame
+    if other_frame or not columns.keys() >= set(region.features):
+        return np.full(shape, Membership.MAY_APPLY, np.uint8)
+
+    # Most contexts are far from most RIMs, and a box around the region is quick to test.
+    missing, near = np.zeros(shape, bool), np.ones(shape, bool)
+    for m, name in enumerate(region.features):
+        missing |= np.isnan(columns[name])
+        if not region.angular[m] and not region.open_side[m]:
+            near &= np.abs(columns[name] - region.center[m]) <= region.shape[m, m] ** 0.5
+    membership = np.array(missing, np.uint8)  # MAY_APPLY or OUTSIDE
+    if near.any():
+        points = np.empty((near.sum(), len(region.features)))
+        for m, name in enumerate(region.features):
+            points[:, m] = np.broadcast_to(columns[name], shape)[near]
+        with np.errstate(invalid="ignore", over="ignore"):
+            radius = region.radius_squared(points)
+        unsure = np.where(radius >= 1, Membership.OUTSIDE, Membership.MAY_APPLY)
+        membership[near] = np.where(radius < 1, Membership.INSIDE, unsure)
+    return membership

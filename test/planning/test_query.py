@@ -49,6 +49,16 @@ def test_a_missing_feature_may_apply(context):
     assert (correction.values["vx"], correction.certain) == (1.0, False)
 
 
+def test_a_gap_in_a_trajectory_may_apply_there_alone():
+    answer = watching(finding()).query({"x": [2, 99, 99, np.inf], "y": [1, np.nan, 1, 1]})
+    assert answer.membership[:, 0].tolist() == [2, 1, 0, 0]
+
+
+def test_a_heading_wraps():
+    rims = watching(finding(region(["yaw"], [3.0], [0.25])))
+    assert rims.query({"yaw": [3.1, -3.1, 0.0]}).clear.tolist() == [False, False, True]
+
+
 def test_another_frame_matters_only_to_places():
     answer = watching(finding(), LEFT_TURNS).query({**OUT, "cmd_wz": 3.0}, frame_id="odom")
     assert (answer.may_apply, answer.inside) == ((1,), (2,))
