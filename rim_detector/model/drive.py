@@ -98,8 +98,8 @@ class Drive:
         return Expected(speeds[:, 0].T, change.T, silence.max(axis=0))
 
     def cause(self, time: Floats) -> Floats:
-        """The commands, (n, 3), that the motion at these times mostly answers."""
-        delays = [response.latency + response.lag for response in self._dynamics.responses]
+        """The commands, (n, 3), that have just begun to show in the motion at these times."""
+        delays = [response.latency + response.lag / 2 for response in self._dynamics.responses]
         index = latest(self._time, time[:, None] - delays)
         return np.take_along_axis(self._command, index, axis=0)
 

@@ -123,7 +123,7 @@ def test_the_command_is_delayed_to_line_up_with_the_motion(plain_model):
     log = steady()
     log.command[log.command_time >= 10, 2] = 0.5
     turning = predict(plain_model, log).command[:, 2] > 0
-    assert log.time[turning][0] == pytest.approx(10 + PLAIN.latency + PLAIN.lag, abs=0.05)
+    assert log.time[turning][0] == pytest.approx(10 + PLAIN.latency + PLAIN.lag / 2, abs=0.03)
 
 
 def test_a_latency_that_differs_between_runs_is_within_the_variance(plain_model):
