@@ -77,7 +77,7 @@ def _effects(scene: Scene, beta: Floats, rows: Bools) -> str:
         name = schema.residuals[axis]
         if term == OWN:
             value, table = beta[axis, OWN], _GAIN_WORDS
-            amount = f"{abs(value):.0%}" if abs(value) >= 0.02 else f"{abs(value):.1%}"
+            amount = f"{abs(value):.0%}" if abs(value) >= 0.0195 else f"{abs(value):.1%}"
         else:
             value, table = contribution[:, axis, term].mean(), _OFFSET_WORDS
             amount = f"{abs(value):.2g} {schema.units[axis] if schema.units else ''}".strip()

@@ -34,6 +34,7 @@ _SECOND_CAUSE_COST = (0.12, 4.0)
 _WINDOW_COSTS = ((0.0, 0.0), (0.12, 7.0), (0.14, 11.0))  # by its ends; time fits any one event
 _SEARCHED_SETS = 4
 _TIDY_SHARE = 0.97
+_LEFT_OUT = 1.0  # nats for each block of a faulty pass that an ellipse misses
 _RIVAL_SHARE = 0.9
 _MAX_RIVALS = 3
 
@@ -181,11 +182,14 @@ def _tidied(scene: Scene, signature: Signature, best: Explanation, known: Floats
         group = max(groups(points, faulty), key=lambda rows: known[rows].sum())
         if (faulty & ~group).any():
             support[~group], faulty, needed = np.minimum(support[~group], 0), faulty & group, 0.0
-    options = []
+    options, values = [], []
     for shape in plainer_shapes(region, points, support, faulty):
         extent = replace(best.extent, region=shape)
         rows = extent.rows(scene)
         options.append(replace(best, extent=extent, rows=rows, anomaly=signature.anomaly(rows)))
+        values.append(options[-1].anomaly)
     if region.features == PLACE:
-        needed = max([needed, *(one.anomaly for one in options)])
-    return next((one for one in options if one.anomaly >= needed - 2), best)
+        left_out = [_LEFT_OUT * np.count_nonzero(faulty & ~one.rows) for one in (best, *options)]
+        values = np.subtract(values, left_out[1:]).tolist()
+        needed = max([needed - left_out[0], *values])
+    return next((one for one, v in zip(options, values, strict=True) if v >= needed - 2), best)

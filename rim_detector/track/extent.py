@@ -72,6 +72,17 @@ class Extent:
         """The blocks inside the region, at any time."""
         return self.region.contains(scene.blocks.context, scene.names)
 
+    def cores(self, scene: Scene, rows: Bools) -> list[Bools]:
+        """`rows` and, for a one-sided range, the same range with its bound moved inwards.
+
+        Blocks just past the bound are partly on its other side, which dilutes the shift.
+        """
+        region = self.region
+        if len(region.features) != 1 or not region.open_side[0] or not rows.any():
+            return [rows]
+        depth = region.project(scene.blocks.context, scene.names)[:, 0] * region.open_side[0]
+        return [rows, *(rows & (depth > bound) for bound in np.quantile(depth[rows], (0.2, 0.4)))]
+
     def rows(self, scene: Scene) -> Bools:
         time = scene.blocks.time
         return self.visits(scene) & (time > self.since) & (time < self.until)

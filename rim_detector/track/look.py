@@ -141,4 +141,5 @@ class Look:
 
     def _z(self, track: Track, weight: Floats) -> float:
         settled = self._ledger.others(track, *self._candidates())
-        return excess_z(self._scene, self._ledger.rows[track], weight, settled)
+        cores = track.extent.cores(self._scene, self._ledger.rows[track])
+        return max(excess_z(self._scene, rows, weight, settled) for rows in cores)

@@ -11,6 +11,7 @@ from rim_detector.track.scene import CLIP, Scene, band, standard_error
 from rim_detector.track.shift import fit_shift, shift_at
 
 _CLEAR = 2.0  # nats
+_BRIDGE = 12  # blocks
 _PART = 6  # blocks
 
 
@@ -40,10 +41,17 @@ class Signature:
         return self.s1 - self.s2 / 2
 
     def clearest(self, rows: Bools) -> Bools:
-        """Those of `rows` that show the shift beyond chance, or as well as most of them do."""
+        """Those of `rows` that show the shift beyond chance, or as well as most of them do.
+
+        Short stretches between them count too, unless they deny it: a stop shows no slowness.
+        """
         support = self.support
         typical = np.median(support[rows]) if rows.any() else 0.0
-        return rows & (support > np.clip(typical / 2, 0, _CLEAR))
+        clear = rows & (support > np.clip(typical / 2, 0, _CLEAR))
+        index, total = np.flatnonzero(clear), np.cumsum(support)
+        bridged = (np.diff(index) <= _BRIDGE) & (total[index[1:] - 1] - total[index[:-1]] > -_CLEAR)
+        after = np.cumsum(clear)  # which gap each block lies in
+        return clear | np.concatenate([[False], bridged, [False]])[after]
 
     def unevenness(self, rows: Bools) -> float:
         """The anomaly that parts of `rows` would gain by a strength of their own, less chance."""
