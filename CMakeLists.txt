@@ -21,7 +21,8 @@ install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pyca
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)
-  ament_add_pytest_test(pytest test TIMEOUT 1800 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  ament_add_pytest_test(pytest test TIMEOUT 1800 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    ENV PYTEST_DISABLE_PLUGIN_AUTOLOAD=1)  # ROS's plugins crash a current pytest
 endif()
 
 ament_export_dependencies(rosidl_default_runtime)

@@ -27,6 +27,8 @@ endif
 COLCON = $(ACTIVATE) && python -m colcon --log-base $(WORKSPACE)/log build \
   --build-base $(WORKSPACE)/build --install-base $(WORKSPACE)/install
 IN_WORKSPACE := $(ACTIVATE) && source $(WORKSPACE)/install/local_setup.bash
+# ROS's pytest plugins crash a current pytest. Checked fields refuse what Humble always refuses.
+TEST_VARIABLES := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 ROS_PYTHON_CHECK_FIELDS=1
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-7s %s\n", $$1, $$2}' Makefile
@@ -42,9 +44,8 @@ lint: $(VENV)/.lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-# Checked fields make newer ROS refuse the values in messages that Humble always refuses.
 pytest: build stand-ins $(VENV)/.test
-	$(IN_WORKSPACE) && ROS_PYTHON_CHECK_FIELDS=1 python -m pytest $(PYTEST_ARGS)
+	$(IN_WORKSPACE) && $(TEST_VARIABLES) python -m pytest $(PYTEST_ARGS)
 
 build: $(VENV)/.runtime ## Build the ROS package into install/
 	$(COLCON) --paths . --symlink-install

@@ -36,9 +36,8 @@ def cold_start(graph, quick):
 
 
 def agreement(graph, quick):
-    for seed, faults in [(101, ["corridor", "left_turn"]), (102, ["corridor"]), (103, [])][
-        : 1 if quick else 3
-    ]:
+    runs = [(101, ["corridor", "left_turn"]), (102, ["corridor"]), (103, [])]
+    for seed, faults in runs[:1] if quick else runs:
         with tempfile.TemporaryDirectory() as folder, Graph(folder) as own:
             scores = live_trials.agreement(own, Scenario(300, seed, faults), speed=20)
         found = "; ".join(f"{', '.join(names)}: F1 {score:.3f}" for names, score in scores.items())
@@ -55,8 +54,8 @@ def kills(graph, quick):
 def load(graph, quick):
     load = live_trials.load(graph, 5 if quick else 30)
     measured = (
-        f"both stay up; of {load.sent} odometry messages, {load.rows} used and {load.dropped}"
-        f" reported as dropped; {load.rims} RIMs"
+        f"both stay up; of {load.sent} odometry messages at {load.rate:.0f} Hz, {load.rows} used"
+        f" and {load.dropped} reported as dropped; {load.rims} RIMs"
     )
     yield "10× the usual rates", "stay up, report drops", measured
 

@@ -2,10 +2,12 @@
 
 import random
 import signal
+import time
 from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.graph import PATIENCE
 from benchmarks.live_robot import (
     PAPER_TOPICS,
     USUAL_RATES,
@@ -38,13 +40,14 @@ def start_nodes(graph, scenario, sim_time=True, **environment):
 
 def settle(graph):
     """Wait until the worker has taken in all that there is."""
-    seen = None
-    while True:
+    deadline, seen = time.monotonic() + 3 * PATIENCE, None
+    while time.monotonic() < deadline:
         graph.spin(1.5)
         details = graph.details("detector_node")
         if details == seen and details.get("rows waiting") == "0" and "searches" in details:
             return
         seen = details
+    raise AssertionError(f"the worker never came to rest: {seen}")
 
 
 def agreement(graph, scenario, speed):
@@ -112,6 +115,7 @@ def kills(graph, count, seed, speed=10):
 
 class Load(NamedTuple):
     sent: int  # odometry messages
+    rate: float  # Hz, at which the machine managed to send them
     rows: int  # that reached the worker
     dropped: int  # messages, by the context node's own count
     diagnostic: str
@@ -122,10 +126,13 @@ def load(graph, seconds, factor=10, **environment):
     """A healthy robot at `factor` times the usual message rates. Raises if a node ends."""
     start_nodes(graph, usual_scenario(seconds), sim_time=False, **environment)
     player = play_usual_traffic(graph, seconds, factor)
+    began, sent = time.monotonic(), seconds * USUAL_RATES["odom"] * factor
     graph.until(lambda: not player.is_alive(), patience=10 * seconds + 60)
+    rate = sent / (time.monotonic() - began)
     settle(graph)
     return Load(
-        sent=seconds * USUAL_RATES["odom"] * factor,
+        sent=sent,
+        rate=rate,
         rows=int(graph.details("detector_node")["rows received"]),
         dropped=int(graph.details("context_node")["dropped messages"]),
         diagnostic=graph.diagnostic("context_node").message,

@@ -30,7 +30,7 @@ FAULT = Fault("corridor", start=90.0)
 SCENARIO = Scenario(duration=300.0, seed=0, faults=[FAULT])
 RATE = 15.0  # times real time
 
-_PATIENCE = 300.0  # s, for a slow machine that has yet to compile
+_PATIENCE = 900.0  # s, for a slow machine that has yet to compile
 
 
 class Listener:
