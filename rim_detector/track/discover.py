@@ -7,24 +7,28 @@ import math
 import numpy as np
 
 from rim_detector.arrays import Floats
-from rim_detector.search import Evidence, Search
+from rim_detector.search import Evidence, Fit, Search
 from rim_detector.track.extent import Extent
 from rim_detector.track.scene import CLIP, CONSTANT, CROSS, OWN, Scene, standard_error
-from rim_detector.track.significance import log_choices
+from rim_detector.track.significance import USUAL, excess_z, log_choices, log_p_value
 
 _WORTH_A_LOOK = 5.0  # anomaly of the newest blocks
 _MIN_ANOMALY = 8.0
-_BOUNDS_COST = 5.0  # nats per feature
+_BOUNDS_COST = 3.0  # nats per feature
+_TRIED = 4  # of the best feature sets, beside the usual ones
+_LOG_P = 1.0  # a rough region may fall a little short of significance
 
 
 class Unexplained:
     """The part of each residual that lies beyond the tolerance and the known shifts."""
 
     def __init__(self, scene: Scene, weight: Floats, known: Floats) -> None:
-        residual, reach = scene.blocks.residual, CLIP * standard_error(weight)
-        beyond = residual - np.clip(residual, *scene.allowed(known))
-        self._scene, self._weight = scene, weight
-        self._excess = np.clip(beyond, -reach, reach)
+        residual, error = scene.blocks.residual, standard_error(weight)
+        # Where noise exceeds the tolerance, cutting all of that off would waste most of a shift.
+        margin = scene.tolerance**3 / (scene.tolerance**2 + error**2 + 1e-300)
+        beyond = residual - np.clip(residual, *scene.allowed(known, margin))
+        self._scene, self._weight, self._known = scene, weight, known
+        self._excess = np.clip(beyond, -CLIP * error, CLIP * error)
 
     def stands_out(self, rows: slice) -> bool:
         """Whether these blocks, taken together, call for a search now."""
@@ -34,7 +38,7 @@ class Unexplained:
         return bool((s1**2 > 2 * _WORTH_A_LOOK * (weighted * terms).sum(axis=0)).any())
 
     def search(self, seed: int) -> Extent | None:
-        """The most anomalous region, if it is more than noise usually gives."""
+        """The most significant region, if it is more than noise usually gives."""
         scene = self._scene
         # No region can score more than all blocks would with a shift each.
         axes = np.flatnonzero((self._weight * self._excess**2).sum(axis=0) / 2 > _MIN_ANOMALY)
@@ -43,10 +47,17 @@ class Unexplained:
         search = Search(
             scene.blocks.context, scene.names, self._evidence(axes), scene.schema.angles, seed
         )
-        best = search.fs_rim(penalty=math.log(len(scene.names) + 1) + _BOUNDS_COST)[0]
-        extent = Extent.of(best.region)
-        needed = log_choices(extent, len(scene.names)) + math.log(len(axes))
-        return extent if best.anomaly > max(needed, _MIN_ANOMALY) else None
+        fits = search.fs_rim(penalty=math.log(len(scene.names) + 1) + _BOUNDS_COST)
+        fits = [
+            fit for rank, fit in enumerate(fits) if rank < _TRIED or fit.region.features in USUAL
+        ]
+        log_p, extent = min(map(self._test, fits), key=lambda tested: tested[0])
+        return extent if log_p < _LOG_P else None
+
+    def _test(self, fit: Fit) -> tuple[float, Extent]:
+        scene, extent = self._scene, Extent.of(fit.region)
+        z = excess_z(scene, fit.inside, self._weight, self._known)
+        return log_p_value(scene, z, log_choices(extent, len(scene.names))), extent
 
     def _evidence(self, axes: np.ndarray) -> Evidence:
         """Two terms for each residual: more would slow the search and add nothing."""

@@ -15,7 +15,14 @@ from rim_detector.track.extent import Extent
 from rim_detector.track.finding import PLACE
 from rim_detector.track.scene import Scene
 from rim_detector.track.signature import Signature, anomaly
-from rim_detector.track.tidy import enclosing, groups, place, plainer_shapes, widened
+from rim_detector.track.tidy import (
+    enclosing,
+    ends_near_zero,
+    groups,
+    place,
+    plainer_shapes,
+    widened,
+)
 
 # What naming a cause costs: a share of the anomaly, for misfit, plus nats, for chance.
 _COSTS = {
@@ -34,6 +41,7 @@ _SECOND_CAUSE_COST = (0.12, 4.0)
 _WINDOW_COSTS = ((0.0, 0.0), (0.12, 7.0), (0.14, 11.0))  # by its ends; time fits any one event
 _SEARCHED_SETS = 4
 _TIDY_SHARE = 0.97
+_ZERO_SHARE = 0.88
 _LEFT_OUT = 1.0  # nats for each block of a faulty pass that an ellipse misses
 _RIVAL_SHARE = 0.9
 _MAX_RIVALS = 3
@@ -175,6 +183,8 @@ def _tidied(scene: Scene, signature: Signature, best: Explanation, known: Floats
     points = region.project(scene.blocks.context, scene.names)
     support = signature.support * (time > best.extent.since) * (time < best.extent.until)
     faulty, needed = signature.clearest(best.rows), _TIDY_SHARE * best.anomaly
+    if ends_near_zero(region, points):  # blocks there mix both signs, and blur the bound
+        needed = _ZERO_SHARE * best.anomaly
     if region.features == PLACE:
         if not scene.motion or faulty.sum() < 3:
             return best

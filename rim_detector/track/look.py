@@ -70,9 +70,6 @@ class Look:
                 break
             track = ledger.add(extent)
             ledger.weigh()
-            if self._z(track, ledger.weight) < _MIN_CANDIDATE_Z:
-                self._tracks.remove(track)
-                break
             if not self._reshaper.merge(track):
                 self._reshaper.refit(track)
         return True

@@ -66,7 +66,7 @@ class Scene:
         lasting = np.hypot(_DRIFT_SDS * drift, _GAIN_SDS * gain_sd * size)
         return np.hypot(np.maximum(settings.min_shift * size, floor), lasting)
 
-    def allowed(self, known: Floats) -> tuple[Floats, Floats]:
+    def allowed(self, known: Floats, margin: Floats) -> tuple[Floats, Floats]:
         """The lowest and highest residuals that are no news, given the `known` RIMs' shifts.
 
         Those are inexact, and a base takes a moment to leave one behind.
@@ -75,7 +75,7 @@ class Scene:
         if self.motion:
             for bound, wider in ((low, np.minimum), (high, np.maximum)):
                 bound[1:] = wider(bound[1:], bound[:-1])
-        return low - self.tolerance, high + self.tolerance
+        return low - margin, high + margin
 
     def weight(self, explained: Floats, windows: tuple[int, ...]) -> Floats:
         """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared.

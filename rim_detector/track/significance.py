@@ -12,7 +12,7 @@ from rim_detector.track.finding import PLACE
 from rim_detector.track.scene import CLIP, Scene, standard_error
 
 _NATS_PER_PARAMETER = 2.5
-_USUAL = ((), PLACE, ("cmd_vx",), ("cmd_vy",), ("cmd_wz",), ("battery_voltage",))
+USUAL = ((), PLACE, ("cmd_vx",), ("cmd_vy",), ("cmd_wz",), ("battery_voltage",))
 _LAGS = 4  # blocks
 
 
@@ -21,7 +21,7 @@ def log_choices(extent: Extent, n_features: int) -> float:
     region, m = extent.region, len(extent.region.features)
     parameters = m * (m + 3) // 2 - np.count_nonzero(region.open_side) + extent.window_ends
     # Half of the budget goes to the usual causes, and the rest is split by number of features.
-    sets = len(_USUAL) if region.features in _USUAL else 2**m * math.comb(max(n_features, m), m)
+    sets = len(USUAL) if region.features in USUAL else 2**m * math.comb(max(n_features, m), m)
     return _NATS_PER_PARAMETER * int(parameters) + math.log(2 * sets)
 
 
@@ -37,7 +37,7 @@ def excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> float
 
 def _excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> float:
     weight, terms = weight[rows], scene.terms[rows]
-    low, high = (bound[rows] for bound in scene.allowed(others))
+    low, high = (bound[rows] for bound in scene.allowed(others, scene.tolerance))
     reach = CLIP * standard_error(weight)
     middle, half = (high + low) / 2, (high - low) / 2
     residual = np.clip(scene.blocks.residual[rows], low - reach, high + reach) - middle

@@ -34,6 +34,13 @@ def plainer_shapes(region: Region, points: Floats, support: Floats, faulty: Bool
     return [interval(name, *pair) for pair in ends if not np.isinf(pair).all()]
 
 
+def ends_near_zero(region: Region, points: Floats) -> bool:
+    """Whether it is a range of one command, with a bound that is 0 for practical purposes."""
+    if len(region.features) != 1 or not region.features[0].startswith("cmd_"):
+        return False
+    return bool(np.abs(bounds(region, 0)).min() < 0.04 * np.fmax.reduce(np.abs(points[:, 0])))
+
+
 def groups(points: Floats, faulty: Bools) -> list[Bools]:
     """The floor, cut across the faulty positions' long axis wherever those lie far apart."""
     along = points @ np.linalg.eigh(np.cov(points[faulty].T))[1][:, -1]
