@@ -2,7 +2,8 @@
 
 import argparse
 import json
-import os
+import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,8 @@ from rim_detector.offline.table import read_table
 from rim_detector.search import find_rims
 from rim_detector.sim.golf import golf
 
+# A child's ru_maxrss starts at its parent's, so it reports its own peak.
+SCAN = "from rim_detector.cli import main; main(); print(open('/proc/self/status').read())"
 FORMS = {
     "CSV": ("COLUMNS(*)", "FORMAT csv"),
     "CSV, decimal commas": ("replace(COLUMNS(*)::TEXT, '.', ',')", "FORMAT csv, DELIMITER ';'"),
@@ -32,12 +35,11 @@ def cpu(function, *arguments, **options):
 
 def scan(path, *options):
     """The result, CPU seconds and peak megabytes of the whole command."""
-    command = [sys.executable, "-m", "rim_detector.cli", "scan", path, "--residual", "error"]
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([*command, "--json", *options], **streams) as process:
-        result = json.load(process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
-    return result, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", SCAN, "scan", path, "--residual", "error", "--json", *options]
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    result, status = subprocess.run(command, capture_output=True, text=True).stdout.split("\n", 1)
+    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return json.loads(result), seconds, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1e3
 
 
 def main(rows, folder):

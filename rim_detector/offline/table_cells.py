@@ -11,7 +11,8 @@ Reading = Callable[[str], str]  # from a column's SQL name
 
 _MISSING = "|-+|[\u2013\u2014?.]|na|n/a|null|none|#[a-z/0]+[!?]?"  # the last are spreadsheet errors
 _GROUPS = " '\u2019\u00a0\u202f"  # between thousands, besides the point or comma
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_FRACTION = r"(:\d\d:\d\d)[.,](\d+)"
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 
 
 def other_mark(mark: str) -> str:
@@ -67,7 +68,14 @@ def or_missing(reading: Reading, cell: str) -> str:
 
 def _dates(*days: str) -> Reading:
     formats = [day + clock for day in days for clock in _CLOCKS]
-    return lambda cell: f"epoch(try_strptime({_trimmed(cell)}, {formats}))"
+
+    def read(cell: str) -> str:
+        # The fraction is added apart, since older DuckDB's %f reads ".5" as 5 microseconds.
+        whole = rf"regexp_replace({_trimmed(cell)}, '{_FRACTION}', '\1')"
+        fraction = f"('.' || regexp_extract({cell}, '{_FRACTION}', 2) || '0')::DOUBLE"
+        return f"epoch(try_strptime({whole}, {formats})) + {fraction}"
+
+    return read
 
 
 def _iso(cell: str) -> str:
