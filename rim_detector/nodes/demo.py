@@ -13,7 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from rim_detector.errors import RimError
 from rim_detector.model.nominal import NominalModel
-from rim_detector.msg import Rim, RimArray
+from rim_detector.msg import RimArray
 from rim_detector.nodes import processes
 from rim_detector.nodes.base import LATCHED
 from rim_detector.nodes.convert import rim_finding
@@ -30,6 +30,7 @@ FAULT = Fault("corridor", start=90.0)
 SCENARIO = Scenario(duration=300.0, seed=0, faults=[FAULT])
 RATE = 15.0  # times real time
 
+_QUIET = 2.0  # s
 _PATIENCE = 900.0  # s, for a slow machine that has yet to compile
 
 
@@ -40,6 +41,12 @@ class Listener:
         self.node = rclpy.create_node("listener", namespace=NAMESPACE)
         self.node.create_subscription(RimArray, "rim/regions", self._receive, LATCHED)
         self.latest = RimArray()
+        self._changed = time.monotonic()
+
+    def has_seen_it_all(self) -> bool:
+        """Whether a place is known, and the worker seems to have no backlog left."""
+        has_place = any(rim_finding(rim).is_place for rim in self.latest.rims)
+        return has_place and time.monotonic() - self._changed > _QUIET
 
     def _receive(self, message: RimArray) -> None:
         known = {(rim.id, *rim.features) for rim in self.latest.rims}
@@ -48,6 +55,8 @@ class Listener:
         for rim in message.rims:
             if (rim.id, *rim.features) not in known:
                 print(f"[rim/regions] RIM {rim.id}: {rim.description}", flush=True)
+        if message.rims != self.latest.rims:
+            self._changed = time.monotonic()
         self.latest = message
 
 
@@ -69,7 +78,7 @@ def watch(folder: Path) -> RimArray:
     ]
     try:
         deadline = time.monotonic() + _PATIENCE
-        while nodes[0].poll() is None or not any(map(_is_place, listener.latest.rims)):
+        while nodes[0].poll() is None or not listener.has_seen_it_all():
             if any(node.poll() for node in nodes) or time.monotonic() > deadline:
                 raise RimError(f"the demo failed; the detector last said: {listener.latest.reason}")
             rclpy.spin_once(listener.node, timeout_sec=0.2)
@@ -77,10 +86,6 @@ def watch(folder: Path) -> RimArray:
         processes.stop(*nodes)
         rclpy.try_shutdown()
     return listener.latest
-
-
-def _is_place(rim: Rim) -> bool:
-    return rim_finding(rim).is_place
 
 
 def draw(folder: Path, out: Path) -> None:
