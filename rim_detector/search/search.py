@@ -212,8 +212,8 @@ class Search:
             side = 0 if angular else int(high == np.inf) - int(low == -np.inf)
             # An open end keeps a nominal one, just past the last value.
             margin = max(1e-3 * spread, grain)
-            low = max(low, np.nanmin(offsets, initial=0.0) - margin)
-            high = min(high, np.nanmax(offsets, initial=0.0) + margin)
+            low = max(low, np.fmin.reduce(offsets, initial=0.0) - margin)
+            high = min(high, np.fmax.reduce(offsets, initial=0.0) + margin)
             center, shape = origin + (low + high) / 2, ((high - low) / 2) ** 2
             center = wrap(center) if angular else center
             arrays = [center], [[shape]], [side], [angular]
