@@ -10,6 +10,7 @@ from rim_detector.arrays import Bools, Floats, Ints, wrap
 from rim_detector.observations import Observations, Schema
 
 BLOCK = 0.5  # s
+_TICK = 1e-5  # s
 LINEAR, ANGULAR = "m/s", "rad/s"
 
 
@@ -38,8 +39,11 @@ class Blocks:
         return Blocks(*(np.concatenate(pair) for pair in pairs))
 
 
-def average(rows: Observations) -> Blocks:
-    """One block for each half second of rows, which must each have a valid residual."""
+def average(rows: Observations, after: float = -np.inf) -> Blocks:
+    """One block for each half second of rows, which must each have a valid residual.
+
+    Block times rise strictly from `after`, so that a window can end between any two.
+    """
     schema = rows.schema
     slot = np.floor(rows.time / BLOCK) if is_motion(schema) else np.arange(len(rows))
     starts = np.flatnonzero(np.diff(slot, prepend=-np.inf))
@@ -61,8 +65,13 @@ def average(rows: Observations) -> Blocks:
         mean = np.arctan2(total(np.sin(angle) * seen), total(np.cos(angle) * seen))
         context[:, column] = np.where(count[:, column] > 0, wrap(mean), np.nan)
 
+    ticks = _TICK * np.arange(1, len(starts) + 1)
+    time = np.maximum.accumulate(np.maximum(total(rows.time) / samples - ticks, after)) + ticks
+    if "time" in schema.features:
+        context[:, schema.features.index("time")] = time
+
     return Blocks(
-        time=total(rows.time) / samples,
+        time=time,
         samples=samples,
         context=context,
         residual=total(precision * rows.residual) / divisor,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from datetime import datetime, timezone
 
 import numpy as np
 
@@ -112,9 +113,16 @@ def _condition(region: Region, column: int) -> str:
     if region.angular[column]:
         middle, half = math.degrees((low + high) / 2), math.degrees((high - low) / 2)
         return f"{name} is within {half:.0f}° of {middle:.0f}°"
-    start, end = (f"{value:.0f} s" if name == "time" else f"{value:.4g}" for value in (low, high))
+    start, end = (_time(value) if name == "time" else f"{value:.4g}" for value in (low, high))
     if math.isinf(high):
         return f"{name} is {'after' if name == 'time' else 'above'} {start}"
     if math.isinf(low):
         return f"{name} is {'before' if name == 'time' else 'below'} {end}"
     return f"{name} is between {start} and {end}"
+
+
+def _time(seconds: float) -> str:
+    """Seconds into a bag or a simulation, or else the date that a live clock means."""
+    if not 1e9 < seconds < 1e10:
+        return f"{seconds:.0f} s"
+    return f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%d %H:%M:%S} UTC"

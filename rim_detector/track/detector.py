@@ -9,7 +9,7 @@ import numpy as np
 
 from rim_detector.observations import MAX_BATCH_ROWS, Observations, Schema, State, Status
 from rim_detector.settings.detect import DetectSettings
-from rim_detector.track.blocks import average, is_motion
+from rim_detector.track.blocks import is_motion
 from rim_detector.track.finding import Finding, Stage
 from rim_detector.track.look import MAX_CONFIRMED
 from rim_detector.track.tracker import Tracker
@@ -137,7 +137,7 @@ class Detector:
         if self.schema is None:
             return
         if self._pending:
-            self._tracker.remember(average(Observations.concatenate(self._pending)), self.schema)
+            self._tracker.remember(Observations.concatenate(self._pending))
             self._skipped += not search
             self._pending.clear()
         if search:

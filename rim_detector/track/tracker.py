@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rim_detector.observations import Schema
+from rim_detector.observations import Observations, Schema
 from rim_detector.settings.detect import DetectSettings
 from rim_detector.track import saved
-from rim_detector.track.blocks import BLOCK, Blocks
+from rim_detector.track.blocks import BLOCK, Blocks, average
 from rim_detector.track.finding import Finding, Stage
 from rim_detector.track.look import Look
 from rim_detector.track.memory import trimmed
@@ -39,9 +39,10 @@ class Tracker:
     def remembered(self) -> int:
         return len(self._blocks) if self._blocks else 0
 
-    def remember(self, new: Blocks, schema: Schema) -> None:
+    def remember(self, rows: Observations) -> None:
+        new = average(rows, self._blocks.time[-1] if self._blocks else -np.inf)
         blocks = self._blocks.then(new) if self._blocks else new
-        scene = Scene(blocks, schema, self._settings)
+        scene = Scene(blocks, rows.schema, self._settings)
         active = (track for track in self.tracks if track.stage is not Stage.RETIRED)
         self._blocks = trimmed(blocks, self._capacity, (one.extent.rows(scene) for one in active))
         self._unseen += len(new)
