@@ -4,7 +4,6 @@ Sections: healthy, budget, faults, mixed, robots, real, soak. All run when none 
 """
 
 import argparse
-import os
 import tempfile
 import tracemalloc
 from dataclasses import replace
@@ -13,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import recordings
+from benchmarks.common import add_data, heading, row
 from benchmarks.scoring import BATCH, Trial, model_for
 from rim_detector.offline.replay import replay
 from rim_detector.settings import Settings
@@ -28,14 +28,6 @@ NOISES = ("independent", "correlated", "alternating", "heavy_tailed", "drifting"
 CAUSES = {"corridor": ("x", "y"), "left_turn": ("cmd_wz",), "low_battery": ("battery_voltage",)}
 
 
-def table(*header):
-    print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
-
-
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
 def share(flags):
     return f"{sum(flags)} of {len(flags)}"
 
@@ -49,7 +41,7 @@ def false_alarms(noise, hours, seed, settings=None):
 
 def healthy(options):
     hours = [0.25] if options.quick else [8, 2, 2, 1, 1, 1, 1, 1]
-    table("noise", "hours", "confirmed RIMs")
+    heading("noise", "hours", "confirmed RIMs")
     for noise in NOISES:
         row(noise, sum(hours), false_alarms(noise, hours, options.seed))
 
@@ -59,7 +51,7 @@ def budget(options):
     hours = [0.25] if options.quick else [1, 1]
     loose = DetectSettings(false_alarms_per_hour=1.0)
     bare = replace(loose, min_shift=0.0, min_shift_linear=0.0, min_shift_angular=0.0)
-    table("noise", "hours", "RIMs at 1 per hour", "the same with no smallest shift")
+    heading("noise", "hours", "RIMs at 1 per hour", "the same with no smallest shift")
     for noise in NOISES:
         counts = (false_alarms(noise, hours, options.seed + 50, one) for one in (loose, bare))
         row(noise, sum(hours), *counts)
@@ -81,7 +73,7 @@ def summary(trials, fault):
 
 
 def faults(options):
-    table("fault", "features", "mean F1", "exact features", "one RIM", "by the second pass")
+    heading("fault", "features", "mean F1", "exact features", "one RIM", "by the second pass")
     for fault in ("corridor", "left_turn"):
         for features in (7, 15, 30, 100):
             trials = [Trial(features, seed=seed, faults=(fault,)) for seed in options.seeds]
@@ -90,7 +82,7 @@ def faults(options):
 
 
 def mixed(options):
-    table("case", "mean F1", "exact features", "one RIM per fault", "also")
+    heading("case", "mean F1", "exact features", "one RIM per fault", "also")
     trials = [Trial(seed=seed, faults=("corridor", "left_turn")) for seed in options.seeds]
     for fault in ("corridor", "left_turn"):
         row(f"both at once: {fault}", *summary(trials, fault), "")
@@ -113,7 +105,7 @@ def mixed(options):
 
 
 def robots(options):
-    table("fault", "robot", "mean F1", "exact features", "one RIM")
+    heading("fault", "robot", "mean F1", "exact features", "one RIM")
     variants = [{"noise": noise} for noise in NOISES[:-1]] + [{"base": base} for base in BASES[1:]]
     for fault in ("corridor", "left_turn"):
         for variant in variants:
@@ -131,12 +123,12 @@ def real(options):
         for run in runs:
             recordings.table_to_bag(options.data / "kairos-motion" / f"{run.name}.csv", run)
         models = {bag: recordings.calibrated(bag) for bag in laps + runs}
-        table("recording", "calibrated on", "state", "RIMs")
+        heading("recording", "calibrated on", "state", "RIMs")
         for bag, other in (laps, laps[::-1], runs, runs[::-1]):
             result = replay(bag, Settings(), models[other])
             row(bag.name, other.name, result.status.state.value, len(result.findings))
 
-        table("slowdown", "found", "mean F1 when found", "lowest", "other RIMs")
+        heading("slowdown", "found", "mean F1 when found", "lowest", "other RIMs")
         for slowdown in (0.1, 0.05, 0.03):
             scores, extra = [], 0
             for bag, other in (laps, laps[::-1]):
@@ -154,7 +146,7 @@ def real(options):
 def soak(options):
     """One detector, a day of driving, two standing faults."""
     detector, hours = Detector(), 2 if options.quick else 24
-    table("hour", "detector's memory, MB", "confirmed RIMs so far")
+    heading("hour", "detector's memory, MB", "confirmed RIMs so far")
     first = Scenario(duration=HOUR, seed=options.seed, faults=("corridor", "left_turn"))
     model = model_for(first)
     for hour in range(hours):
@@ -179,7 +171,7 @@ def main():
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--seed", type=int, default=70_000, help="the first one")
-    parser.add_argument("--data", type=Path, default=os.environ.get("RIM_DETECTOR_DATA"))
+    add_data(parser)
     options = parser.parse_args()
     options.seeds = range(options.seed, options.seed + (3 if options.quick else 20))
     for name in options.sections:

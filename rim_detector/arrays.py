@@ -1,4 +1,4 @@
-"""Array type names, and the one angle formula."""
+"""Array type names, and small functions that every part needs."""
 
 from __future__ import annotations
 
@@ -14,4 +14,9 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 def wrap(angle: Any) -> Any:
     """The same angle in [-pi, pi)."""
-    return (angle + np.pi) % (2 * np.pi) - np.pi
+    return angle - 2 * np.pi * np.floor((angle + np.pi) / (2 * np.pi))  # `%` warns on NaN
+
+
+def stretches(flags: Bools) -> Ints:
+    """(m, 2): the start and stop of each run of True."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

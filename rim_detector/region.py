@@ -38,6 +38,12 @@ class Region:
         arrays = ("center", "shape", "open_side", "angular")
         return {"features": [*self.features], **{k: getattr(self, k).tolist() for k in arrays}}
 
+    def shadow(self, columns: Sequence[int]) -> Region:
+        """What is left of it in these of its features."""
+        keep = list(columns)
+        features, shape = tuple(self.features[c] for c in keep), self.shape[np.ix_(keep, keep)]
+        return Region(features, self.center[keep], shape, self.open_side[keep], self.angular[keep])
+
     def project(self, context: Floats, names: Sequence[str]) -> Floats:
         """This region's columns of a context, with NaN for those that it lacks."""
         points = np.full((len(context), len(self.features)), np.nan)

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from rim_detector.model.nominal import NominalModel
-from rim_detector.observations import Observations, State, Status
+from rim_detector.observations import Observations, Status
 from rim_detector.observe.observer import Observer
 from rim_detector.offline.bag import Bag
-from rim_detector.offline.bag_runs import observe_bag, self_calibrate
+from rim_detector.offline.bag_runs import observe_bag, self_calibrate, verdict
 from rim_detector.offline.spans import Span, spans
 from rim_detector.offline.spool import Spool
 from rim_detector.settings import Settings
 from rim_detector.track.detector import Detector
 from rim_detector.track.finding import Finding
-
-_TOO_SHORT = "the bag holds less than the half minute of motion that a rough model needs"
 
 
 @dataclass(frozen=True)
@@ -50,15 +48,11 @@ def replay(path: Path, settings: Settings, model: NominalModel | None = None) ->
             spool.append(batch)
     detector.finish()
 
-    status = observer.overall()
-    if status.state is State.CALIBRATING:
-        status = replace(status, reason=_TOO_SHORT)
-    status = replace(status, problems=(*bag.notes, *status.problems)).then(detector.status())
     findings = detector.history()
     return Replay(
         bag=path,
         duration=bag.duration,
-        status=status,
+        status=verdict(bag, observer).then(detector.status()),
         model=model,
         self_calibrated=model is not given,
         topics={role: topic.name for role, topic in bag.topics.items()},

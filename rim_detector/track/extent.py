@@ -46,14 +46,7 @@ class Extent:
         if "time" not in region.features:
             return Extent(region)
         keep = [column for column, name in enumerate(region.features) if name != "time"]
-        rest = Region(
-            tuple(region.features[column] for column in keep),
-            region.center[keep],
-            region.shape[np.ix_(keep, keep)],
-            region.open_side[keep],
-            region.angular[keep],
-        )
-        return Extent(rest, *bounds(region, region.features.index("time")))
+        return Extent(region.shadow(keep), *bounds(region, region.features.index("time")))
 
     @property
     def window_ends(self) -> int:
