@@ -10,8 +10,8 @@ from rim_detector.arrays import Floats
 from rim_detector.behavior.comparison import Comparison
 from rim_detector.behavior.hmm import HMM
 from rim_detector.behavior.model import BehaviorModel
+from rim_detector.model.describe import in_words
 
-_AXES = {"vx": "forward speed", "vy": "sideways speed", "wz": "yaw rate"}
 _KINDS = {"": "{}", "error": "{} against its command", "jerk": "the unsteadiness of {}"}
 _DISTINCT = 0.7  # SDs from the overall mean at which a feature marks a state
 _WORTH_TELLING = 0.03  # of the score
@@ -71,7 +71,7 @@ def _emission(model: BehaviorModel, observed: HMM, state: int, term: int) -> str
     label, sign = feature.name, 1
     if feature.kind == "motion":
         axis, _, kind = feature.name.partition("_")
-        label = _KINDS[kind].format(_AXES[axis])
+        label = _KINDS[kind].format(in_words(axis))
         if kind != "jerk" and axis in model.names:
             # Counted in the direction of the motion, so that a weaker right turn is lower too.
             base = model.names.index(axis)

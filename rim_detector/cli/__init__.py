@@ -13,6 +13,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from rim_detector.cli.common import tell
 from rim_detector.errors import RimError
 
 COMMANDS = {
@@ -42,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         command.run(arguments)
     except RimError as error:
-        print(f"rim-detector: {error}", file=sys.stderr)
+        tell(f"rim-detector: {error}")
         return 1
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -88,7 +88,7 @@ def _judge(arguments: argparse.Namespace, settings: Settings) -> Result:
 
     action, report, margin = arguments.action, arguments.report, settings.behavior.margin
     if report:
-        from rim_detector.offline.behavior_report import write_behavior_report
+        from rim_detector.offline.report.behavior import write_behavior_report
         from rim_detector.offline.report.page import check_output
 
         check_output(report, arguments.model, arguments.run, arguments.params)
@@ -110,10 +110,11 @@ def _judge(arguments: argparse.Namespace, settings: Settings) -> Result:
 
 def _scored(model: BehaviorModel, run: Run, scores: Scores) -> Result:
     from rim_detector.behavior.words import main_shares
+    from rim_detector.offline.report.page import counted
 
     alarms, terms = scores.alarms(), model.term_names
     span = "{:.1f} to {:.1f} s" if run.timed else "rows {:.0f} to {:.0f}"
-    count = {0: "No alarm", 1: "1 alarm"}.get(len(alarms), f"{len(alarms)} alarms")
+    count = counted(len(alarms), "alarm") if alarms else "No alarm"
     lines = [
         f"{count} in {len(scores.time)} windows. The highest score is {scores.score.max():.3g},"
         f" and the threshold {scores.threshold:.3g}."

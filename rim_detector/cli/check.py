@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from rim_detector.cli.common import add_json, add_params, print_result
 
@@ -17,10 +18,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from rim_detector.model.nominal import NominalModel
-    from rim_detector.offline.check import as_text, check
+    from rim_detector.offline.check import check
     from rim_detector.settings import Settings
 
     settings = Settings.load(arguments.params)
     model = NominalModel.load(arguments.model) if arguments.model else None
     result = check(arguments.bag, settings, model)
-    print_result(arguments, as_text(result), result)
+    print_result(arguments, _text(result), result)
+
+
+def _text(result: dict[str, Any]) -> str:
+    table = [("role", "topic", "type", "messages", "rate", "clock skew")]
+    for role, topic in result["topics"].items():
+        skew = "" if topic["clock_skew"] is None else f"{topic['clock_skew']:.3f} s"
+        rate = f"{topic['rate']:.1f} Hz" if topic["rate"] else ""
+        kind = topic["type"].rsplit("/", 1)[-1]
+        table.append((role, topic["name"], kind, str(topic["messages"]), rate, skew))
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+
+    facts = {
+        "Absent": ", ".join(result["absent"]),
+        "Length": f"{result['duration']:.1f} s",
+        "Frame": result["frame"],
+        "Latency": "" if result["latency"] is None else f"{result['latency']:.2f} s",
+        "Residuals": ", ".join(result["residuals"]),
+        "Samples": f"{result['evidence']} with evidence, {result['missed']} missed,"
+        f" {result['spikes']} spikes; {sum(result['dropped'].values())} messages dropped",
+        "State": result["state"],
+    }
+    if result["state"] != "watching":
+        facts["State"] += f" ({result['reason']})"
+    lines += ["", *(f"{name + ':':11}{value}" for name, value in facts.items() if value)]
+    lines += [f"Problem: {text}" for text in result["problems"]]
+    return "\n".join(lines)

@@ -23,8 +23,13 @@ def add_report(parser: argparse.ArgumentParser) -> None:
 
 def tell(message: str) -> None:
     """A message for the person, kept apart from the result."""
-    print(message, file=sys.stderr)
+    print(_inert(message), file=sys.stderr)
 
 
 def print_result(arguments: argparse.Namespace, text: str, content: dict[str, Any]) -> None:
-    print(json.dumps(content, allow_nan=False) if arguments.json else text)
+    print(json.dumps(content, allow_nan=False) if arguments.json else _inert(text))
+
+
+def _inert(text: str) -> str:
+    """Names come from users' files, and must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)

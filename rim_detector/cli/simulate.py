@@ -41,6 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     faults = [_fault(text) for text in arguments.fault]
     scenario = Scenario(arguments.duration, arguments.seed, faults, arguments.noise, arguments.base)
 
+    from rim_detector.offline.report.page import counted
     from rim_detector.sim.bag import require_new, write_bag
     from rim_detector.sim.office import simulate
 
@@ -52,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
     lines = [f"Wrote {scenario.duration:g} s to {arguments.output}."]
     for name, spans in truth.items():
         seconds = sum(end - start for start, end in spans)
-        lines.append(f"{name}: {seconds:.0f} s in {len(spans)} stretches")
+        lines.append(f"{name}: {seconds:.0f} s in {counted(len(spans), 'stretch', 'stretches')}")
     content = {"bag": str(arguments.output), "duration": scenario.duration, "faults": truth}
     print_result(arguments, "\n".join(lines), content)
 

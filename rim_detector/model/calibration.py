@@ -19,7 +19,7 @@ from rim_detector.model.fit_source import Learned, Run, fit_source
 from rim_detector.model.motion import AXES, MotionLog, moving
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.response import latest
-from rim_detector.model.screening import echoes, without_spikes
+from rim_detector.model.screening import ECHO, echoes, without_spikes
 from rim_detector.model.source import AGAINST_ODOMETRY, WHEEL, Gain, Source, is_source
 from rim_detector.observations import MAX_RESIDUALS
 
@@ -95,7 +95,7 @@ def _with_sources(model: NominalModel, run: Run, raw: MotionLog) -> NominalModel
         elif name in AGAINST_ODOMETRY:
             notes.append(f"{in_words(name)} was not seen to follow the odometry, and is not used")
     if not sources or ("vx" in echoed and not any(name.startswith(WHEEL) for name in sources)):
-        return _blind(model, "odometry only echoes the command, so it cannot show a fault")
+        return _blind(model, ECHO)
     return replace(model, sources=sources, notes=tuple(notes)).rounded()
 
 

@@ -29,7 +29,7 @@ def describe_dynamics(dynamics: Dynamics, coverage: Coverage) -> Iterator[str]:
     if dynamics.timeout < inf:
         silence = f"stops after {dynamics.timeout:.2f} s without a command"
     elif coverage.silence < inf:
-        silence = f"holds a command for at least {coverage.silence:.2f} s"
+        silence = f"never went over {coverage.silence:.2f} s without a command while moving"
     else:
         silence = "holds its last command"
     yield f"The base is {'car-like' if dynamics.base == CAR else dynamics.base}, and {silence}."

@@ -9,6 +9,7 @@ from rim_detector.model.blocks import running_median
 from rim_detector.model.motion import STILL, MotionLog
 from rim_detector.model.response import latest
 
+ECHO = "odometry only echoes the command, so it cannot show a fault"
 _ECHO_DELAYS = np.arange(-0.1, 0.5, 0.005)  # s
 _ECHO_SAMPLES = 2000
 

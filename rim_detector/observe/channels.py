@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from rim_detector.arrays import Floats
+from rim_detector.model.source import WHEEL
 from rim_detector.observe.clock import GAP, Pacer, stamp_of
 from rim_detector.observe.commands import MAX_VALUE
 from rim_detector.observe.series import Series
@@ -34,7 +35,7 @@ class Channels:
         for index, joint in enumerate(message.name):
             if not self._is_wheel(joint):
                 continue
-            name = f"wheel_{joint}"
+            name = WHEEL + joint
             time = self._pacers[name].time(stamp_of(message), now)
             speed, angle = _entry(message.velocity, index), _entry(message.position, index)
             then, before = self._angles.get(joint, (-math.inf, math.nan))

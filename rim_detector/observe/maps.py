@@ -11,7 +11,7 @@ import numpy as np
 from rim_detector.observe.geometry import planar
 
 MAX_CELLS = 10**8
-_OCCUPIED = 65  # percent: map_saver's threshold
+OCCUPIED = 65  # percent: map_saver's threshold
 _COARSE = 0.5  # m: SLAM nudges walls by less than this
 _MAPPING_INTERVAL = 60.0  # s: SLAM publishes more often, and a map server only once
 
@@ -27,7 +27,7 @@ class Maps:
         info = grid.info
         if not 0 < len(grid.data) == info.width * info.height <= MAX_CELLS:
             raise ValueError(f"the map is empty, cut short or over {MAX_CELLS:.0e} cells")
-        cells = np.flatnonzero(np.frombuffer(grid.data, np.int8) >= _OCCUPIED)
+        cells = np.flatnonzero(np.frombuffer(grid.data, np.int8) >= OCCUPIED)
         origin = planar(info.origin.position, info.origin.orientation)
         geometry = np.round([*origin, info.resolution, info.width], 2) + 0.0
         name = hashlib.sha256(geometry.tobytes() + cells.astype("<i8").tobytes()).hexdigest()[:12]

@@ -13,6 +13,7 @@ from rim_detector.arrays import Floats
 from rim_detector.model.motion import AXES, Prediction
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.predictor import Predictor
+from rim_detector.model.screening import ECHO
 from rim_detector.observations import Observations, State, Status
 from rim_detector.observe.aligner import Aligner, Rows
 from rim_detector.observe.calibrator import Calibrator, EchoCheck
@@ -25,7 +26,6 @@ from rim_detector.settings import Settings
 _SILENCE = 2.0  # s without odometry
 _WARM_UP = 10.0  # s in which topics are still being found
 _NEWS = 60.0  # s
-_ECHO = "odometry only echoes the command, so it cannot show a fault"
 
 
 class Observer:
@@ -139,7 +139,7 @@ class Observer:
 
     def _blind_for_good(self) -> str | None:
         if self._echo.found_at < math.inf:
-            return _ECHO
+            return ECHO
         return self.model.blind_reason if self.model else self._calibrator.failure
 
     def _incidents(self) -> list[str]:

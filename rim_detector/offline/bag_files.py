@@ -17,6 +17,7 @@ from rim_detector.offline.bag_salvage import Channel, Record, salvage, write_ahe
 from rim_detector.storage import read_yaml
 
 _SUFFIXES = (".mcap", ".db3", ".bag")
+_METADATA = "metadata.yaml"
 
 
 class BagFile:
@@ -76,15 +77,21 @@ class BagFile:
         return copy
 
 
+def is_bag(path: Path) -> bool:
+    """Whether a path names a bag, by its form alone."""
+    return path.is_dir() or path.name == _METADATA or _has_bag_suffix(path)
+
+
 def open_files(path: Path, stack: ExitStack) -> tuple[list[BagFile], list[str]]:
     """The files that hold messages, in time order, and notes on those that do not."""
-    if path.name == "metadata.yaml":
+    if path.name == _METADATA:
         path = path.parent
     try:
         path.stat()
         paths = sorted(path.iterdir()) if path.is_dir() else [path]
+        paths = [one for one in paths if _has_bag_suffix(one) and one.is_file()]
         # Compression that was cut short leaves both forms of a file.
-        paths = [p for p in paths if _is_bag_file(p) and p.with_suffix("") not in paths]
+        paths = [one for one in paths if one.with_suffix("") not in paths]
         files = [BagFile(one, stack) for one in paths]
     except OSError as error:
         raise RimError(f"cannot read {path}: {error.strerror}") from error
@@ -94,7 +101,7 @@ def open_files(path: Path, stack: ExitStack) -> tuple[list[BagFile], list[str]]:
     broken = [f"{f.name} is corrupt ({f.damage})" for f in files if f.damage and not f.channels]
     if not readable:
         raise RimError(f"cannot read {path}: {broken[0] if broken else 'it has no messages'}")
-    return readable, broken + _missing(path / "metadata.yaml")
+    return readable, broken + _missing(path / _METADATA)
 
 
 def _missing(metadata: Path) -> list[str]:
@@ -108,8 +115,8 @@ def _missing(metadata: Path) -> list[str]:
     return [f"{name} is missing" for name in names if not (metadata.parent / name).exists()]
 
 
-def _is_bag_file(path: Path) -> bool:
-    return path.name.removesuffix(".zstd").endswith(_SUFFIXES) and path.is_file()
+def _has_bag_suffix(path: Path) -> bool:
+    return path.name.removesuffix(".zstd").endswith(_SUFFIXES)
 
 
 def _channel(connection: Any) -> Channel:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rim_detector.model.calibration import NotEnoughMotion, calibrate
 from rim_detector.model.motion import MotionLog
 from rim_detector.model.nominal import NominalModel
-from rim_detector.observations import Observations
+from rim_detector.observations import Observations, State, Status
 from rim_detector.observe.aligner import Aligner
 from rim_detector.observe.calibrator import MotionRecord
 from rim_detector.observe.observer import Observer
@@ -16,6 +17,7 @@ from rim_detector.offline.bag import Bag
 from rim_detector.settings import Settings
 
 _BATCH = 2000  # messages between flushes
+_TOO_SHORT = "too little motion to calibrate on; a rough model needs a half minute"
 
 
 def motion_log(bag: Bag, settings: Settings, seconds: float = 1800.0) -> MotionLog:
@@ -38,9 +40,16 @@ def self_calibrate(bag: Bag, settings: Settings) -> NominalModel | None:
 
 
 def observe_bag(bag: Bag, observer: Observer) -> Iterator[Observations]:
-    """Every observation of the bag. Afterwards, `observer.overall()` gives its state."""
+    """Every observation of the bag. Afterwards, `verdict` gives its state."""
     for now in _feed(bag, observer.aligner):
         yield from observer.flush(now)
+
+
+def verdict(bag: Bag, observer: Observer) -> Status:
+    """Whether the observer could see in the bag as a whole, and what was wrong with its data."""
+    status = observer.overall()
+    reason = _TOO_SHORT if status.state is State.CALIBRATING else status.reason
+    return replace(status, reason=reason, problems=(*bag.notes, *status.problems))
 
 
 def _feed(bag: Bag, aligner: Aligner) -> Iterator[float]:

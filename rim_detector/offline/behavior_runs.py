@@ -24,9 +24,14 @@ from rim_detector.behavior.learning import learn
 from rim_detector.behavior.model import BehaviorModel
 from rim_detector.errors import RimError
 from rim_detector.observations import State
+from rim_detector.observe.observer import Observer
+from rim_detector.observe.topics import REQUIRED, ROLES
+from rim_detector.offline.bag import Bag
+from rim_detector.offline.bag_files import is_bag
+from rim_detector.offline.bag_runs import observe_bag
+from rim_detector.offline.table import read_table
 from rim_detector.settings import Settings
 
-_BAG_SUFFIXES = (".mcap", ".db3", ".bag")
 _RATE_TOLERANCE = 1.3
 
 
@@ -79,7 +84,7 @@ def read_run(path: Path, settings: Settings, model: BehaviorModel) -> Run:
 def _read(
     path: Path, settings: Settings, features: Sequence[Feature] | None, ignore: Sequence[str] = ()
 ) -> Run:
-    if path.is_dir() or path.name.removesuffix(".zstd").endswith(_BAG_SUFFIXES):
+    if is_bag(path):
         run = _read_bag(path, settings, features)
     else:
         run = _read_table(path, settings, features, ignore)
@@ -89,11 +94,6 @@ def _read(
 
 
 def _read_bag(path: Path, settings: Settings, features: Sequence[Feature] | None) -> Run:
-    from rim_detector.observe.observer import Observer
-    from rim_detector.observe.topics import REQUIRED, ROLES
-    from rim_detector.offline.bag import Bag
-    from rim_detector.offline.bag_runs import observe_bag
-
     features = features or named(settings.behavior.features, with_motion=True) or MOTION
     if all(feature.kind == "motion" for feature in features):
         unread = set(ROLES) - {*REQUIRED, "pause"}
@@ -114,8 +114,6 @@ def _read_bag(path: Path, settings: Settings, features: Sequence[Feature] | None
 def _read_table(
     path: Path, settings: Settings, features: Sequence[Feature] | None, ignore: Sequence[str]
 ) -> Run:
-    from rim_detector.offline.table import read_table
-
     table = read_table(path, ignore)
     columns, notes = dict(table.columns), list(table.notes)
     clock = table.time_name()

@@ -50,27 +50,24 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class Mask:
-    """An OccupancyGrid's geometry and data, and the CostmapFilterInfo that explains it."""
+    """An OccupancyGrid's geometry and data."""
 
     grid: Grid
     cells: Ints  # (height, width) int8
-    type: int
-    base: float
-    multiplier: float
 
 
 def keepout_mask(findings: Iterable[Finding], map_grid: Grid, settings: MaskSettings) -> Mask:
     """Elsewhere it is -1, since 0 would turn the costmap's unknown cells into free ones."""
     grid = map_grid.upright()
     cells = _paint(findings, grid, settings.margin, settings.keepout_cost, background=-1)
-    return Mask(grid, cells, type=0, base=0.0, multiplier=1.0)
+    return Mask(grid, cells)
 
 
 def speed_mask(findings: Iterable[Finding], map_grid: Grid, settings: MaskSettings) -> Mask:
     """Elsewhere it is 0, which lifts the limit; on -1, or off the mask, the last limit stays."""
     grid = map_grid.upright()
     cells = _paint(findings, grid, settings.margin, 100 - settings.speed_limit, background=0)
-    return Mask(grid, cells, type=1, base=100.0, multiplier=-1.0)
+    return Mask(grid, cells)
 
 
 def masked(findings: Iterable[Finding], frame_id: str) -> list[Finding]:

@@ -11,7 +11,7 @@ from rim_detector.arrays import Floats, Ints, wrap
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.predictor import Predictor
 from rim_detector.observations import Observations
-from rim_detector.observe.context import feature_names, schema_of
+from rim_detector.observe.context import BASIC, feature_names, schema_of
 from rim_detector.observe.depth import depth_features, read_depth
 from rim_detector.observe.localisation import Frame
 from rim_detector.observe.path import Plan, along
@@ -21,7 +21,7 @@ from rim_detector.sim import ranging
 from rim_detector.sim.run import PLAN_STRIDE, Run, ticks_between
 
 _BATCH_ROWS = 2000
-_BASIC, _WITHOUT_RAYS = 7, 15
+_WITHOUT_RAYS = 15  # features
 
 
 def observations(run: Run, model: NominalModel, features: int = 100) -> Observations:
@@ -40,7 +40,7 @@ def batches(run: Run, model: NominalModel, features: int = 100) -> Iterator[Obse
         rows = np.arange(start, min(start + _BATCH_ROWS, len(run.time)))
         time, pose = run.time[rows], run.trace.localised[rows]
         columns = [time, pose[:, :2], wrap(pose[:, 2]), prediction.command[rows]]
-        if features > _BASIC:
+        if features > len(BASIC):
             readings, latest = _held(run, "battery", rows)
             columns += [run.battery_voltage[readings][latest], _path(run, rows)]
             readings, latest = _held(run, "depth", rows)

@@ -8,6 +8,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.model.motion import MotionLog
+from rim_detector.model.source import WHEEL
 from rim_detector.sim.dynamics import Trace, wheel_matrix
 from rim_detector.sim.scenario import FAULTS, Scenario
 
@@ -63,7 +64,7 @@ class Run:
         views = {}
         if channels:
             views = dict(
-                zip((f"wheel_{joint}" for joint in self.joints), trace.wheel_speed.T, strict=True)
+                zip((WHEEL + joint for joint in self.joints), trace.wheel_speed.T, strict=True)
             )
             views["gyro_wz"] = self.gyro
             views["loc_vx"], views["loc_wz"] = trace.twist[:, ::2].T + self._corrections()

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rim_detector.errors import RimError
+from rim_detector.model.drive import BASES
 from rim_detector.sim.floor import MAIN_CORRIDOR, NORTH_WEST_CORNER, Box
 
 MAX_SAMPLES = 2_000_000
-BASES = ("differential", "omnidirectional", "car")
 
 
 class Noise(NamedTuple):

@@ -47,6 +47,12 @@ def test_scan_finds_the_region(scan, save, columns):
     assert not {"spans", "confirmed_at"} & {*rim}
 
 
+def test_a_name_cannot_steer_the_terminal(cli, save, columns):
+    columns["x\x1b[2J"] = columns.pop("x")
+    status, out, _ = cli("scan", save(columns), "--residual", "error")
+    assert status == 0 and "x?[2J" in out and "\x1b" not in out
+
+
 def test_a_spreadsheet_gives_the_same_result(scan, save, columns):
     path = save(columns)
     clean = scan(path, "--residual", "error")

@@ -1,10 +1,12 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from planning.findings import finding, region
+from ruamel.yaml import YAML
 
 from rim_detector.errors import RimError
 from rim_detector.planning.masks import Grid, keepout_mask, speed_mask
@@ -24,10 +26,18 @@ def nav2_reads(mask, x, y):
     return int(mask.cells[j, i]) if on_mask else None
 
 
+def documented_info(server):
+    """The CostmapFilterInfo that the manual tells users to publish."""
+    page = (Path(__file__).parents[2] / "docs" / "planners.md").read_text("utf-8")
+    block = next(part for part in page.split("```") if f"\n{server}:" in part)
+    info = YAML(typ="safe").load(block.removeprefix("yaml"))[server]["ros__parameters"]
+    return info["type"], info["base"], info["multiplier"]
+
+
 def test_keepout_is_costly_but_not_lethal_and_leaves_the_rest_alone():
     mask = keepout_mask([finding()], MAP, DEFAULTS)
     assert (mask.grid, mask.cells.dtype, mask.cells.shape) == (MAP, np.int8, (120, 200))
-    assert (mask.type, mask.base, mask.multiplier) == (0, 0, 1)
+    assert documented_info("rim_keepout_info") == (0, 0, 1)
     assert 200 < nav2_reads(mask, 2, 1) * 254 / 100 < 253
     assert nav2_reads(mask, 1, 2) == -1
 
@@ -35,8 +45,9 @@ def test_keepout_is_costly_but_not_lethal_and_leaves_the_rest_alone():
 @pytest.mark.parametrize("percent", [1, 50, 99])
 def test_speed_limit_is_never_read_as_unlimited(percent):
     mask = speed_mask([finding()], MAP, MaskSettings(speed_limit=percent))
-    assert mask.type == 1
-    assert mask.base + mask.multiplier * nav2_reads(mask, 2, 1) == percent
+    kind, base, multiplier = documented_info("rim_speed_info")
+    assert kind == 1
+    assert base + multiplier * nav2_reads(mask, 2, 1) == percent
     assert set(np.unique(mask.cells)) == {0, 100 - percent}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from rim_detector.arrays import Floats
 from rim_detector.observe.geometry import planar
+from rim_detector.observe.maps import OCCUPIED
 from rim_detector.offline.report import plots
 from rim_detector.offline.report.chart import Axis, Chart
 from rim_detector.offline.report.page import folded, note, section, tag
@@ -19,7 +20,6 @@ from rim_detector.offline.report.sample import Sample
 _SIZE = (820, 480)  # px
 _MAX_RESIDUALS = 4
 _MAX_WALL_CELLS = 400  # along a side
-_OCCUPIED = 65  # percent
 
 
 def overview(
@@ -110,7 +110,7 @@ def _draw_walls(chart: Chart, grid: Any) -> None:
     step = 1 + max(walls.shape) // _MAX_WALL_CELLS
     for side in (0, 1):
         walls = np.maximum.reduceat(walls, np.arange(0, walls.shape[side], step), axis=side)
-    rows, ends = np.nonzero(np.diff(walls >= _OCCUPIED, axis=1, prepend=False, append=False))
+    rows, ends = np.nonzero(np.diff(walls >= OCCUPIED, axis=1, prepend=False, append=False))
     runs = zip(rows[::2], ends[::2], ends[1::2], strict=True)
     path = "".join(f"M{start} {row}H{end}v1H{start}z" for row, start, end in runs)
     basis = origin.position + cell * (complex(i0, j0) + step * np.array([0, 1, 1j]))

@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats
+from rim_detector.model.blocks import robust_sd
 from rim_detector.offline.report.chart import GREY, INK, ORANGE, WIDE, Axis, Chart
 from rim_detector.offline.report.page import tag
 from rim_detector.offline.report.sample import Sample
@@ -25,7 +26,7 @@ _FEW_DOTS, _MAX_DOTS = 400, 5000
 def spread(values: Floats) -> float:
     """A standard deviation that outliers and a small region leave alone."""
     values = values[np.isfinite(values)]
-    return float(1.48 * np.median(np.abs(values - np.median(values)))) if len(values) else 0.0
+    return robust_sd(values - np.median(values)) if len(values) else 0.0
 
 
 def bulk(values: Floats) -> Floats:

@@ -27,7 +27,7 @@ from rim_detector.offline.report.page import (
 )
 from rim_detector.offline.report.rims import Card, found_verdict, rim_sections
 from rim_detector.offline.report.sample import SMOOTHING, Sample, sample_run
-from rim_detector.settings import Settings
+from rim_detector.offline.report.settings import settings_section
 from rim_detector.track.finding import PLACE, Finding, Stage
 
 if TYPE_CHECKING:
@@ -80,23 +80,6 @@ def last_map(replay: Replay, sample: Sample) -> Any:
     with Bag(replay.bag, replay.settings) as bag:
         last = deque((message for _, message, _ in bag.messages(["map"])), maxlen=1)
     return next((one for one in last if frame_name(one.header.frame_id) == sample.frame_id), None)
-
-
-def settings_section(settings: Settings, groups: Sequence[str]) -> Element:
-    """The settings of these groups: changed ones in the open, and the rest folded."""
-    changed: list[tuple[str, str, str]] = []
-    usual: list[tuple[str, str, str]] = []
-    for name, value, declared in settings.items():
-        if name.split(".")[0] in groups:
-            text = ", ".join(value) if isinstance(value, tuple) else str(value)
-            row = name, f"{text} {declared.unit}", declared.help
-            (usual if value == declared.default else changed).append(row)
-    columns = ("Setting", "Value", "Meaning")
-    return section(
-        "Settings",
-        table(columns, changed) if changed else tag("p", "All settings had their defaults."),
-        folded(f"{counted(len(usual), 'setting')} at the default", table(columns, usual)),
-    )
 
 
 def _card(finding: Finding, sample: Sample, spans: Mapping[int, list]) -> Card:

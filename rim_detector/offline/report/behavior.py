@@ -14,7 +14,7 @@ from rim_detector.behavior.words import differences, main_shares, state_names
 from rim_detector.offline.behavior_runs import Run
 from rim_detector.offline.report import page
 from rim_detector.offline.report.chart import BLUE, GREY, ORANGE, WIDE, Axis, Chart
-from rim_detector.offline.report.replay import settings_section
+from rim_detector.offline.report.settings import settings_section
 from rim_detector.settings import Settings
 
 _CHARTS = 4  # features drawn
