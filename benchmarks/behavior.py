@@ -1,8 +1,6 @@
 """The behavior monitor beside its baselines: `python -m benchmarks.behavior [PART...]`."""
 
 import argparse
-import os
-import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -11,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.behavior_peers import Peers, by_bic, literal_score
 from benchmarks.behavior_runs import FAULTS, SETTINGS, learned, samples
-from benchmarks.trust import row, table
+from benchmarks.common import add_data, cpu, heading, row
 from rim_detector.behavior.comparison import compare
 from rim_detector.behavior.features import MOTION, Samples
 from rim_detector.behavior.learning import learn
@@ -27,7 +25,7 @@ OURS = "rim_detector"
 
 
 def show(header, rows):
-    table(*header)
+    heading(*header)
     for cells in rows:
         row(*cells)
 
@@ -142,16 +140,8 @@ def recordings(arguments):
 
 
 def speed(arguments):
-    def cpu(work):
-        times = []
-        for _ in range(3):
-            start = time.process_time()
-            work()
-            times.append(time.process_time() - start)
-        return min(times)
-
     def timed(name, ours, theirs):
-        ours, theirs = cpu(ours), cpu(theirs)
+        ours, theirs = cpu(ours, repeat=3), cpu(theirs, repeat=3)
         return [name, f"{ours * 1e3:.1f}", f"{theirs * 1e3:.1f}", f"{theirs / ours:.1f}×"]
 
     model, rows = learned(seed=FIRST_SEED), []
@@ -186,7 +176,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--data", type=Path, default=os.environ.get("RIM_DETECTOR_DATA"))
+    add_data(parser)
     arguments = parser.parse_args()
     for name in arguments.parts or parts:
         parts[name](arguments)

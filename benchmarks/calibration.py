@@ -1,12 +1,11 @@
 """How well calibration recovers a robot, how honest its residuals are, and what it costs."""
 
 import argparse
-import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import add_data, cpu, heading, row
 from rim_detector.model.calibration import calibrate
 from rim_detector.model.motion import MotionLog
 from rim_detector.model.predictor import Predictor
@@ -38,16 +37,6 @@ CASES = {
     },
 }
 PAIRS = [("tb3-loop-a", "tb3-loop-b"), ("normal_plan.csv", "normal_plan_1.csv")]
-
-
-def row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def heading(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def window_means(log, prediction, column):
@@ -133,11 +122,6 @@ def real_pairs(folder):
             )
 
 
-def cpu(function, *arguments):
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
-
-
 def half_seconds(log, count):
     edges = np.arange(count + 1) / 2
     sent, read = log.command_time.searchsorted(edges), log.time.searchsorted(edges)
@@ -152,9 +136,9 @@ def cost(minutes):
     heading("50 Hz data", "residuals", "calibrate", "predict it all", "a half-second step")
     for length, channels in [*((one, False) for one in minutes), (minutes[1], True)]:
         log = simulate(Scenario(60.0 * length, FIRST_SEED, rate=50.0)).motion_log(channels)
-        model, fitting = cpu(calibrate, [log])
-        _, predicting = cpu(Predictor(model).step, log)
-        _, stepping = cpu(list, map(Predictor(model).step, list(half_seconds(log, 100))))
+        model, fitting = calibrate([log]), cpu(calibrate, [log])
+        predicting = cpu(Predictor(model).step, log)
+        stepping = cpu(list, map(Predictor(model).step, list(half_seconds(log, 100))))
         times = f"{fitting:.2f} s", f"{predicting * 1e3:.0f} ms", f"{stepping * 10:.2f} ms"
         row(f"{length} min", str(len(model.residuals)), *times)
 
@@ -162,7 +146,7 @@ def cost(minutes):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--data", type=Path, help="the folder of real recordings")
+    add_data(parser)
     arguments = parser.parse_args()
     recovery(range(FIRST_SEED, FIRST_SEED + (1 if arguments.quick else 5)))
     if arguments.data:

@@ -7,12 +7,12 @@ import tempfile
 import time
 import tracemalloc
 from collections import Counter, deque
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import cpu, heading, row
 from rim_detector.model.nominal import NominalModel
 from rim_detector.observe.observer import Observer
 from rim_detector.offline.bag import Bag
@@ -25,12 +25,6 @@ SETTINGS = Settings()
 FLUSH_PERIOD = 0.25  # s, as in context_node
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def peak_megabytes(bag: Bag, model: NominalModel | None) -> float:
     tracemalloc.start()
     deque(observe_bag(bag, Observer(SETTINGS, model)), maxlen=0)
@@ -39,20 +33,21 @@ def peak_megabytes(bag: Bag, model: NominalModel | None) -> float:
     return peak / 1e6
 
 
-def from_bag(path: Path) -> str:
+def from_bag(path: Path) -> None:
     with Bag(path, SETTINGS) as bag:
-        models = []
-        reading = seconds(lambda: deque(bag.messages(), maxlen=0))
-        calibrating = seconds(lambda: models.append(self_calibrate(bag, SETTINGS)))
-        observing = seconds(lambda: deque(observe_bag(bag, Observer(SETTINGS, *models)), maxlen=0))
-        return (
-            f"| {bag.duration / 60:.0f} min | {reading:.1f} s | {observing:.1f} s"
-            f" | {calibrating:.1f} s | {bag.duration / (observing + calibrating):.0f}×"
-            f" | {peak_megabytes(bag, *models):.0f} MB |"
+        model = self_calibrate(bag, SETTINGS)
+        reading = cpu(deque, bag.messages(), maxlen=0)
+        calibrating = cpu(self_calibrate, bag, SETTINGS)
+        observing = cpu(deque, observe_bag(bag, Observer(SETTINGS, model)), maxlen=0)
+        row(
+            f"{bag.duration / 60:.0f} min",
+            *(f"{seconds:.1f} s" for seconds in (reading, observing, calibrating)),
+            f"{bag.duration / (observing + calibrating):.0f}×",
+            f"{peak_megabytes(bag, model):.0f} MB",
         )
 
 
-def live(path: Path) -> list[str]:
+def live(path: Path) -> None:
     with Bag(path, SETTINGS) as bag:
         observer = Observer(SETTINGS, self_calibrate(bag, SETTINGS))
         stream, duration = list(bag.messages()), bag.duration
@@ -72,11 +67,11 @@ def live(path: Path) -> list[str]:
             observer.status(now)
             spent["`flush` and `status`"] += time.process_time() - start
             calls["`flush` and `status`"] += 1
-    return [
-        f"| {name} | {calls[name] / duration:.1f} | {1e6 * cpu / calls[name]:.0f} µs"
-        f" | {cpu / duration:.3%} |"
-        for name, cpu in spent.most_common()
-    ] + [f"| all | | | {sum(spent.values()) / duration:.3%} |"]
+    heading("call", "per second", "CPU per call", "share of a core")
+    for name, seconds in spent.most_common():
+        each = f"{1e6 * seconds / calls[name]:.0f} µs"
+        row(name, f"{calls[name] / duration:.1f}", each, f"{seconds / duration:.3%}")
+    row("all", "", "", f"{sum(spent.values()) / duration:.3%}")
 
 
 def main() -> None:
@@ -84,14 +79,14 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="shorter bags")
     minutes = (1, 3) if parser.parse_args().quick else (3, 30)
     with tempfile.TemporaryDirectory() as folder:
-        print("| bag | reading alone | reading and observing | self-calibration | speed | heap |")
-        print("| --- | --- | --- | --- | --- | --- |")
+        heading(
+            "bag", "reading alone", "reading and observing", "self-calibration", "speed", "heap"
+        )
         for length in minutes:
             write_bag(path := Path(folder, str(length)), simulate(Scenario(duration=60 * length)))
-            print(from_bag(path), flush=True)
+            from_bag(path)
         write_bag(path := Path(folder, "live"), simulate(Scenario(duration=60, rate=50)))
-        print("\n| call | per second | CPU per call | share of a core |\n| --- | --- | --- | --- |")
-        print("\n".join(live(path)))
+        live(path)
 
 
 if __name__ == "__main__":

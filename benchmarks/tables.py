@@ -7,13 +7,13 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import duckdb
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
+from benchmarks.common import cpu, heading, row
 from rim_detector.offline.table import read_table
 from rim_detector.search import find_rims
 from rim_detector.sim.golf import golf
@@ -25,12 +25,6 @@ FORMS = {
     "CSV, decimal commas": ("replace(COLUMNS(*)::TEXT, '.', ',')", "FORMAT csv, DELIMITER ';'"),
     "Parquet": ("COLUMNS(*)", "FORMAT parquet"),
 }
-
-
-def cpu(function, *arguments, **options):
-    start = time.process_time()
-    function(*arguments, **options)
-    return time.process_time() - start
 
 
 def scan(path, *options):
@@ -51,16 +45,16 @@ def main(rows, folder):
         )
     find_rims(field.context[:1000], field.residuals[:1000])  # compiles
 
-    print("| table | size | whole `scan` | peak memory | RIMs |\n| --- | --- | --- | --- | --- |")
+    heading("table", "size", "whole `scan`", "peak memory", "RIMs")
     page = folder / "page.html"
     for name, options in [*((name, ()) for name in FORMS), ("CSV", ("--report", page))]:
         result, seconds, megabytes = scan(folder / name, *options)
         label = f"{name}, with a report of {page.stat().st_size / 1e3:.0f} kB" if options else name
         found = "; ".join(", ".join(rim["features"]) for rim in result["rims"])
         size = (folder / name).stat().st_size / 1e6
-        print(f"| {label} | {size:.0f} MB | {seconds:.1f} s | {megabytes:.0f} MB | {found} |")
+        row(label, f"{size:.0f} MB", f"{seconds:.1f} s", f"{megabytes:.0f} MB", found)
 
-    print("\n| step | ours | peer | peer / ours |\n| --- | --- | --- | --- |")
+    heading("step", "ours", "peer", "peer / ours")
     tree = cpu(DecisionTreeRegressor(max_depth=4).fit, field.context, field.residuals)
     data = field.context, field.residuals
     steps = {
@@ -72,7 +66,7 @@ def main(rows, folder):
         "all RIMs with p-values; the tree": (cpu(find_rims, *data), tree),
     }
     for name, (ours, peer) in steps.items():
-        print(f"| {name} | {ours:.2f} s | {peer:.2f} s | {peer / ours:.1f} |")
+        row(name, f"{ours:.2f} s", f"{peer:.2f} s", f"{peer / ours:.1f}")
 
 
 if __name__ == "__main__":
