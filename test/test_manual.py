@@ -1,0 +1,43 @@
+"""The manual's links lead somewhere, and the messages that it quotes are real."""
+
+import ast
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_relative_links_resolve():
+    links = [
+        (page, page.parent / path if path else page, anchor)
+        for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
+        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose(page))
+    ]
+    broken = [
+        f"{page.name}: {target.name}#{anchor}"
+        for page, target, anchor in links
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert links and not broken
+
+
+def test_troubleshooting_quotes_real_messages():
+    said = "\n".join(
+        node.value
+        for path in ROOT.glob("rim_detector/**/*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    )
+    first_cells = re.findall(r"^\| (`.*?`) \|", prose(ROOT / "docs" / "troubleshooting.md"), re.M)
+    parts = [part for cell in first_cells for part in re.split("`, `|`|…", cell)]
+    assert parts and [part for part in parts if part.strip() not in said] == []
