@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-import numpy as np
-
 from rim_detector.model.calibration import calibrate
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Scenario, simulate
@@ -16,13 +14,17 @@ BATCH = 10_000
 
 
 @lru_cache(maxsize=64)
-def _model(healthy):
-    return calibrate([simulate(healthy).motion_log()])
+def _model(healthy, sources):
+    return calibrate([simulate(healthy).motion_log(channels=sources)])
 
 
-def model_for(scenario):
-    """Calibrated on ten healthy minutes of the same robot, on another route."""
-    return _model(replace(scenario, duration=CALIBRATION, seed=scenario.seed + 10**6, faults=()))
+def model_for(scenario, sources=False):
+    """Calibrated on ten healthy minutes of the same robot, on another route.
+
+    With `sources`, the wheels, the gyro and localisation give residuals too.
+    """
+    healthy = replace(scenario, duration=CALIBRATION, seed=scenario.seed + 10**6, faults=())
+    return _model(healthy, sources)
 
 
 def detect(rows, settings=None):
@@ -51,9 +53,9 @@ class Match:
 
 
 class Trial:
-    def __init__(self, features=100, settings=None, **scenario):
+    def __init__(self, features=100, settings=None, sources=False, **scenario):
         self.run = simulate(Scenario(**scenario))
-        self.rows = observations(self.run, model_for(self.run.scenario), features=features)
+        self.rows = observations(self.run, model_for(self.run.scenario, sources), features=features)
         self.rims = detect(self.rows, settings).history()
 
     def inside(self, finding):

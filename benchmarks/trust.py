@@ -25,7 +25,12 @@ from rim_detector.track.finding import Stage
 
 HOUR = 3600.0
 NOISES = ("independent", "correlated", "alternating", "heavy_tailed", "drifting", "realistic")
-CAUSES = {"corridor": ("x", "y"), "left_turn": ("cmd_wz",), "low_battery": ("battery_voltage",)}
+CAUSES = {
+    "slippery": ("x", "y"),
+    "corridor": ("x", "y"),
+    "left_turn": ("cmd_wz",),
+    "low_battery": ("battery_voltage",),
+}
 
 
 def share(flags):
@@ -33,10 +38,13 @@ def share(flags):
 
 
 def false_alarms(noise, hours, seed, settings=None):
-    runs = enumerate(hours, seed + 100 * NOISES.index(noise))
-    return sum(
-        len(Trial(settings=settings, noise=noise, duration=h * HOUR, seed=s).rims) for s, h in runs
-    )
+    """Runs take turns through the three bases, with and without the other residual sources."""
+    count = 0
+    for index, length in enumerate(hours, NOISES.index(noise)):
+        robot = {"noise": noise, "base": BASES[index % 3], "sources": index % 2 == 1}
+        seed_of_run = seed + 100 * NOISES.index(noise) + index
+        count += len(Trial(100, settings, duration=length * HOUR, seed=seed_of_run, **robot).rims)
+    return count
 
 
 def healthy(options):
@@ -107,10 +115,16 @@ def mixed(options):
 def robots(options):
     heading("fault", "robot", "mean F1", "exact features", "one RIM")
     variants = [{"noise": noise} for noise in NOISES[:-1]] + [{"base": base} for base in BASES[1:]]
+    variants += [{"sources": True}, {"base": "omnidirectional", "sources": True}]
     for fault in ("corridor", "left_turn"):
         for variant in variants:
             trials = [Trial(seed=seed, faults=(fault,), **variant) for seed in options.seeds[:10]]
-            row(fault, *variant.values(), *summary(trials, fault))
+            label = ", ".join("all sources" if v is True else v for v in variant.values())
+            row(fault, label, *summary(trials, fault))
+    trials = [
+        Trial(seed=s, faults=("slippery",), sources=True, duration=600) for s in options.seeds[:10]
+    ]
+    row("slippery, 600 s", "all sources", *summary(trials, "slippery"))
 
 
 def real(options):
