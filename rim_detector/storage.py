@@ -43,7 +43,7 @@ def check_output(path: Path, kind: str | None = None) -> None:
             content = read_yaml(path)
         except RimError:
             content = None
-        if not isinstance(content, dict) or content.get("format") != f"rim_detector/{kind}":
+        if not _is_a(kind, content):
             raise RimError(f"will not write over {path}, which is not a rim_detector {kind} file")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
@@ -76,8 +76,13 @@ def save(path: Path, kind: str, version: int, content: Mapping[str, Any]) -> Non
 def load(path: Path, kind: str, version: int) -> dict[str, Any]:
     """What `save` stored, without its header."""
     content = read_yaml(path)
-    if not isinstance(content, dict) or content.pop("format", None) != f"rim_detector/{kind}":
+    if not _is_a(kind, content):
         raise RimError(f"{path} is not a rim_detector {kind} file")
     if (found := content.pop("version", None)) != version:
         raise RimError(f"{path} has format version {found}; this release reads version {version}")
+    del content["format"]
     return content
+
+
+def _is_a(kind: str, content: Any) -> bool:
+    return isinstance(content, dict) and content.get("format") == f"rim_detector/{kind}"

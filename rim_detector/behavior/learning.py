@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats
+from rim_detector.arrays import Bools, Floats, stretches
 from rim_detector.behavior.comparison import adapt, state_terms
 from rim_detector.behavior.features import Feature
 from rim_detector.behavior.fitting import VARIANCE_FLOOR, fit, select
@@ -94,7 +94,7 @@ def _held_out(hmm: HMM, runs: list[Floats], held: Bools, window: int) -> tuple[F
     hmm = fit(hmm, [piece for piece, out in pieces if not out])
     part = [piece for piece, out in pieces if out]
 
-    blocks = np.flatnonzero(np.diff(held, prepend=False, append=False)).reshape(-1, 2)
+    blocks = stretches(held)
     widened = [samples[max(a - window // 2, 0) : b + (window - 1) // 2] for a, b in blocks]
     windows = np.vstack([WindowScorer(hmm, window).add(block).terms for block in widened])
     return windows, state_terms(hmm, adapt(hmm, part), part)[1].sum(axis=0)

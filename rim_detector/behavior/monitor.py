@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.arrays import Bools, Floats, Ints, stretches
 from rim_detector.behavior.features import Samples
 from rim_detector.behavior.model import BehaviorModel, combine
 from rim_detector.behavior.window import WindowScorer
@@ -36,7 +36,7 @@ class Scores:
     state: Ints  # the commonest one
 
     def alarms(self) -> list[Alarm]:
-        edges = np.flatnonzero(np.diff(self.alarm, prepend=False, append=False)).reshape(-1, 2)
+        edges = stretches(self.alarm)
         peaks = [start + self.score[start:stop].argmax() for start, stop in edges]
         return [
             Alarm(self.time[start], self.time[stop - 1], self.score[peak], self.shares[peak])

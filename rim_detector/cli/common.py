@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -32,4 +33,4 @@ def print_result(arguments: argparse.Namespace, text: str, content: dict[str, An
 
 def _inert(text: str) -> str:
     """Names come from users' files, and must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)

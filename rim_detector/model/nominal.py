@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from rim_detector import storage
-from rim_detector.errors import RimError
+from rim_detector.errors import RimError, naming
 from rim_detector.model.coverage import Coverage
 from rim_detector.model.describe import describe_coverage, describe_dynamics, describe_source
 from rim_detector.model.drive import Dynamics
@@ -90,10 +90,8 @@ class NominalModel:
     @staticmethod
     def load(path: Path | str) -> NominalModel:
         content = storage.load(Path(path), KIND, _VERSION)
-        try:
+        with naming(path):
             return _parse(NominalModel(), content, "")
-        except RimError as error:
-            raise RimError(f"{path}: {error}") from error
 
     def rounded(self) -> NominalModel:
         """With as many digits as a person can read, and checked as a file would be."""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from rim_detector.behavior.features import (
 )
 from rim_detector.behavior.learning import learn
 from rim_detector.behavior.model import BehaviorModel
-from rim_detector.errors import RimError
+from rim_detector.errors import RimError, naming
 from rim_detector.observations import State
 from rim_detector.observe.observer import Observer
 from rim_detector.observe.topics import REQUIRED, ROLES
@@ -102,7 +101,7 @@ def _read_bag(path: Path, settings: Settings, features: Sequence[Feature] | None
     observer = Observer(settings)
     with Bag(path, settings) as bag:
         for batch in observe_bag(bag, observer):
-            with _naming(path):
+            with naming(path):
                 parts.append(extractor.observe(batch))
         notes = [f"{path}: {note}" for note in bag.notes]
     if (status := observer.overall()).state is State.BLIND:
@@ -130,17 +129,9 @@ def _read_table(
     if time is None and any(feature.kind == "motion" for feature in features):
         raise RimError(f"{path} needs a column of rising times for the model's motion features")
     steps = np.arange(1.0, len(table) + 1) if time is None else time - time[0]
-    with _naming(path):
+    with naming(path):
         samples = Extractor(features).add(steps, columns)
     return Run(path, features, samples, time is not None, [f"{path}: {note}" for note in notes])
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except RimError as error:
-        raise RimError(f"{path}: {error}") from error
 
 
 def _in_seconds(time: Floats) -> bool:

@@ -11,7 +11,7 @@ from rim_detector.arrays import Ints
 from rim_detector.errors import RimError
 from rim_detector.region import Region
 from rim_detector.settings.masks import MaskSettings
-from rim_detector.track.finding import PLACE, Finding, Stage
+from rim_detector.track.finding import Finding, Stage
 
 MAX_CELLS = 200_000_000
 _CELLS_AT_ONCE = 2**16
@@ -87,11 +87,8 @@ def _paint(
     xs = grid.x + (np.arange(grid.width) + 0.5) * grid.resolution
     ys = grid.y + (np.arange(grid.height) + 0.5) * grid.resolution
     for finding in masked(findings, grid.frame_id):
-        region = finding.region
         # A RIM in more features than place marks wherever it can apply: its shadow on the floor.
-        floor = Region(
-            PLACE, region.center[:2], region.shape[:2, :2], region.open_side[:2], region.angular[:2]
-        )
+        floor = finding.region.shadow((0, 1))
         extent = np.sqrt(np.diag(floor.shape)) + reach
         columns, rows = (
             np.flatnonzero((np.abs(offset) <= half) | (np.sign(offset) == side))

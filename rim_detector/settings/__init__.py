@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from rim_detector.errors import RimError
+from rim_detector.errors import RimError, naming
 from rim_detector.settings.behavior import BehaviorSettings
 from rim_detector.settings.declare import Declaration, Value
 from rim_detector.settings.detect import DetectSettings
@@ -60,12 +60,10 @@ class Settings:
         content = read_yaml(path) if path else None
         if content is None:
             return Settings()
-        try:
+        with naming(path):
             if not isinstance(content, dict):
                 raise RimError("expected a mapping of settings")
             return Settings().updated(_own_values(content))
-        except RimError as error:
-            raise RimError(f"{path}: {error}") from error
 
 
 def _own_values(content: dict[Any, Any]) -> dict[str, Any]:

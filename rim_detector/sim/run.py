@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.arrays import Bools, Floats, Ints, stretches
 from rim_detector.model.motion import MotionLog
 from rim_detector.model.source import WHEEL
 from rim_detector.sim.dynamics import Trace, wheel_matrix
@@ -40,8 +40,7 @@ class Run:
 
     def spans(self, fault: str) -> list[list[float]]:
         """The first and last time of each stretch that a fault applied to."""
-        edges = np.flatnonzero(np.diff(self.truth[fault], prepend=False, append=False))
-        return self.time[edges.reshape(-1, 2) - np.arange(2)].round(6).tolist()
+        return self.time[stretches(self.truth[fault]) - (0, 1)].round(6).tolist()
 
     @property
     def joints(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rim_detector.arrays import Floats
+from rim_detector.arrays import Floats, stretches
 from rim_detector.offline.report.page import Child, tag
 
 INK, MUTED, GRID, BLUE, ORANGE = "#1c2330", "#566072", "#e8ebef", "#3572b0", "#d9622b"
@@ -96,7 +96,7 @@ class Chart:
             if start < self.width and end > 0:
                 edges[int(max(start, 0))] += 1
                 edges[int(min(end, self.width)) + 1] -= 1
-        runs = np.flatnonzero(np.diff(edges.cumsum() > 0, prepend=False)).reshape(-1, 2)
+        runs = stretches(edges.cumsum() > 0)
         path = "".join(f"M{start} 0H{end}V{self.height}H{start}z" for start, end in runs)
         self.marks.append(tag("path", d=path, fill=colour, fill_opacity=0.16))
 

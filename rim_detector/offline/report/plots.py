@@ -71,14 +71,7 @@ def add_ramp(chart: Chart, sample: Sample, axis: int, limit: float) -> None:
 
 def outline(region: Region, columns: Sequence[int]) -> Floats:
     """The edge of a region's shadow on two of its features. An open side ends far away."""
-    pair = list(columns)
-    shadow = Region(
-        tuple(region.features[column] for column in pair),
-        region.center[pair],
-        region.shape[np.ix_(pair, pair)],
-        region.open_side[pair],
-        np.zeros(2, bool),
-    )
+    shadow = replace(region.shadow(columns), angular=np.zeros(2, bool))
     scale = np.sqrt(np.diag(shadow.shape))
     # Leaning with the region, the rays crowd towards its tips.
     lean = 0 if shadow.open_side.any() else np.clip(shadow.shape[0, 1] / scale.prod(), -1, 1)

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats
+from rim_detector.arrays import Bools, Floats, stretches
 from rim_detector.offline.report import plots
 from rim_detector.offline.report.floor import overview
 from rim_detector.offline.report.page import (
@@ -84,7 +84,7 @@ def write_scan_report(
 def _spans(times: Floats, inside: Bools) -> list[tuple[float, float]]:
     """The stretches of time inside, unless the rows only hop in and out."""
     order = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]
-    edges = np.flatnonzero(np.diff(inside[order], prepend=False, append=False)).reshape(-1, 2)
+    edges = stretches(inside[order])
     return times[order[edges - (0, 1)]].tolist() if inside.sum() > 3 * len(edges) else []
 
 
