@@ -4,6 +4,7 @@ import argparse
 import tempfile
 
 from benchmarks import live_cost, live_trials
+from benchmarks.common import heading, row
 from benchmarks.graph import Graph
 from rim_detector.sim.office import Scenario
 
@@ -70,11 +71,11 @@ def main():
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
     arguments = parser.parse_args()
-    print("| case | target | measured |\n| --- | --- | --- |")
+    heading("case", "target", "measured")
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as folder, Graph(folder) as graph:
-            for row in CASES[name](graph, arguments.quick):
-                print(f"| {' | '.join(row)} |", flush=True)
+            for cells in CASES[name](graph, arguments.quick):
+                row(*cells)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import time
 from array import array
 from dataclasses import replace
 
+from rclpy.serialization import serialize_message
 from rosbags.highlevel import AnyReader
 
 from rim_detector.model.calibration import calibrate
@@ -63,27 +64,29 @@ def play_usual_traffic(graph, seconds, factor=1):
     player = connect(graph, {name: message_class(TOPICS[name]) for name in USUAL_RATES})
     start = time.time()
 
-    def stream(name):
-        """The latest of the simulator's messages at each tick, unless it has fallen silent."""
-        period, timed = (
-            1 / (USUAL_RATES[name] * factor),
-            messages(run, MessageClasses(), [name], start),
-        )
-        if name in ("odom", "cmd_vel"):
-            due = 0.0
-            for item in timed:
-                if item[0] >= due - 1e-9 or (name == "cmd_vel" and _is_stop(item[2])):
-                    due = (math.floor(item[0] / period + 1e-6) + 1) * period
-                    yield item
-            return
-        _, _, message = next(timed)
+    def timed(name):
+        return messages(run, MessageClasses(), [name], start), 1 / (USUAL_RATES[name] * factor)
+
+    def thinned(name):
+        """Serialised ahead, since a sender that falls behind would slow the robot itself."""
+        (items, period), due, kept = timed(name), 0.0, []
+        for at, _, message in items:
+            if at >= due - 1e-9 or (name == "cmd_vel" and _is_stop(message)):
+                due = (math.floor(at / period + 1e-6) + 1) * period
+                kept.append((at, name, serialize_message(message)))
+        return kept
+
+    def repeated(name):
+        items, period = timed(name)
+        _, _, message = next(items)
         if name != "scan":
             message.height, message.width, message.step = 480, 640, 1280
             message.data = array("B", (2000).to_bytes(2, "little") * 480 * 640)
         for tick in range(int(seconds / period)):
             yield tick * period, name, _stamped(message, start + tick * period)
 
-    return graph.play(player, heapq.merge(*map(stream, USUAL_RATES), key=lambda item: item[0]))
+    streams = [(thinned if name in ("odom", "cmd_vel") else repeated)(name) for name in USUAL_RATES]
+    return graph.play(player, heapq.merge(*streams, key=lambda item: item[0]))
 
 
 def _is_stop(command):

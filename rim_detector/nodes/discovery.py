@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
+from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from rim_detector.errors import RimError
@@ -15,7 +17,7 @@ from rim_detector.settings import Settings
 
 # Of these large messages only the newest matter.
 SHORT_QUEUES = {"depth": 5, "map": 2, "path": 20}
-_REMAPPABLE = {"command": "cmd_vel", "odometry": "odom", "scan": "scan", "map": "map"}
+_REMAPPABLE = {"command": "cmd_vel", "odometry": "odom", "scan": "scan"}
 
 
 class Discovery:
@@ -31,7 +33,7 @@ class Discovery:
 
     def update(self) -> None:
         # A topic whose publisher has died stays on offer, lest a worse one take its role.
-        offered = dict(self.topics.values()) | self._published()
+        offered = dict(self.topics.values()) | published_topics(self._node, self.topics.values())
         picks = pick_topics(offered.items(), self._settings, self._node.get_namespace())
         if picks.error and all(role in self.topics for role in REQUIRED):
             return  # a second robot has appeared; stay with the first
@@ -49,17 +51,6 @@ class Discovery:
                 else:
                     self.notes.append(f"{topic.name}: {error}")
 
-    def _published(self) -> dict[str, str]:
-        """The type of each topic that has a publisher. Subscribers may expect another one."""
-        published = {}
-        for name, kinds in self._node.get_topic_names_and_types():
-            if len(kinds) > 1:
-                kinds = [one.topic_type for one in self._node.get_publishers_info_by_topic(name)]
-            if kinds and self._node.count_publishers(name):
-                in_use = [kind for kind in kinds if (name, kind) in self.topics.values()]
-                published[name] = min(in_use or kinds)
-        return published
-
     def _subscribe(self, role: str, topic: Topic) -> None:
         publishers = self._node.get_publishers_info_by_topic(topic.name)
         offers = [one.qos_profile for one in publishers if one.topic_type == topic.type]
@@ -75,6 +66,17 @@ class Discovery:
             self._inbox.subscribe(role, message_class(topic.type), topic.name, qos)
             self.topics[role], self._qos[role] = topic, qos
             self._node.get_logger().info(f"{role}: {topic.name} ({topic.type})")
+
+
+def published_topics(node: Node, in_use: Collection[Topic] = ()) -> dict[str, str]:
+    """The type of each topic that has a publisher. Subscribers may expect another one."""
+    published = {}
+    for name, kinds in node.get_topic_names_and_types():
+        if len(kinds) > 1:
+            kinds = [one.topic_type for one in node.get_publishers_info_by_topic(name)]
+        if kinds and node.count_publishers(name):
+            published[name] = min([kind for kind in kinds if (name, kind) in in_use] or kinds)
+    return published
 
 
 def _with_remappings(node: RimNode) -> Settings:

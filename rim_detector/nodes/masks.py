@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import cmath
 from array import array
 from collections.abc import Sequence
 
@@ -10,6 +10,9 @@ from nav_msgs.msg import OccupancyGrid
 
 from rim_detector.errors import RimError
 from rim_detector.nodes.base import LATCHED, RimNode, header
+from rim_detector.nodes.discovery import published_topics
+from rim_detector.observe.geometry import frame_name, planar
+from rim_detector.observe.topics import pick_topics
 from rim_detector.planning.masks import Grid, Mask, keepout_mask, masked, speed_mask
 from rim_detector.track.finding import Finding, Stage
 
@@ -31,13 +34,13 @@ class MaskPublisher:
         self._map: Grid | None = None
         self._painted: object = None
         self._sent: dict[object, tuple[Grid, bytes]] = {}
+        self._seeking_map = bool(self._publishers)
         self.problems: tuple[str, ...] = ()
-        if self._publishers:
-            topic = node.settings.topics.map or "map"
-            node.create_subscription(OccupancyGrid, topic, self._receive_map, LATCHED)
-            self.problems = (f"no masks until a map arrives on {topic}",)
 
     def update(self, findings: Sequence[Finding]) -> None:
+        if self._seeking_map:
+            self.problems = ("no masks until a map arrives",)
+            self._seek_map()
         if self._map is None:
             return
         shown = masked(findings, self._map.frame_id)
@@ -54,6 +57,14 @@ class MaskPublisher:
             for one in findings
             if one.stage is Stage.CONFIRMED and one.is_place and one not in shown
         )
+
+    def _seek_map(self) -> None:
+        """Take the map that the context node would."""
+        node = self._node
+        offered = published_topics(node).items()
+        if topic := pick_topics(offered, node.settings, node.get_namespace()).topics.get("map"):
+            node.create_subscription(OccupancyGrid, topic.name, self._receive_map, LATCHED)
+            self._seeking_map = False
 
     def _publish(self, findings: Sequence[Finding], map_grid: Grid) -> None:
         for paint, publisher in self._publishers.items():
@@ -74,7 +85,8 @@ class MaskPublisher:
         return message
 
     def _receive_map(self, message: OccupancyGrid) -> None:
-        info, origin = message.info, message.info.origin
-        yaw = 2 * math.atan2(origin.orientation.z, origin.orientation.w)
+        info = message.info
+        corner, heading = planar(info.origin.position, info.origin.orientation)
         size = info.resolution, info.width, info.height
-        self._map = Grid(message.header.frame_id, *size, origin.position.x, origin.position.y, yaw)
+        pose = corner.real, corner.imag, cmath.phase(heading)
+        self._map = Grid(frame_name(message.header.frame_id), *size, *pose)

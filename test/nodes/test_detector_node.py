@@ -1,6 +1,7 @@
 """The worker in its own process, fed by a source other than the context node."""
 
 import signal
+from itertools import pairwise
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -51,10 +52,9 @@ def test_a_late_worker_catches_up_and_serves_planners(graph):
     assert np.reshape(keepout[-1].data, (24, 20))[[12, 2], [6, 18]].tolist() == [90, -1]
     assert np.reshape(speed[-1].data, (24, 20))[[12, 2], [6, 18]].tolist() == [50, 0]
     assert [marker.ns for marker in markers[-1].markers[1:]] == ["regions", "labels"]
-    sent = len(keepout)
     graph.rims()
     graph.rims()
-    assert len(keepout) == sent
+    assert all(earlier.data != later.data for earlier, later in pairwise(keepout))
 
     assert graph.call(DismissRim, "rim/dismiss", id=rim.id + 99).message.startswith("there is no")
     assert graph.call(DismissRim, "rim/dismiss", id=rim.id).success

@@ -5,7 +5,8 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
-from nodes.made_up import finding, shots
+from nodes.made_up import shots
+from planning.findings import finding, region
 from rclpy.serialization import deserialize_message, serialize_message
 from rim_detector.msg import ObservationBatch, Rim, RimArray
 from rim_detector.srv import QueryRims
@@ -19,8 +20,16 @@ from rim_detector.observations import State
 from rim_detector.planning.query import RimSet
 from rim_detector.track.finding import Stage
 
-TILTED = finding(("x", "y"), (4, 2), [[4.0, 1.5], [1.5, 1.0]], spots=[(4, 2)])
-LEFT_TURNS = finding(("cmd_wz",), (0.5,), [[0.2]], [1], id=2, spots=[(1, 1), (2, 5), (np.nan, 0)])
+TILTED = finding(
+    region(center=(4, 2), shape=[[4.0, 1.5], [1.5, 1.0]]),
+    offset=(0, 0.01),
+    gain=[[-0.1, 0], [0.2, 0]],
+    description="10% slower than commanded",
+    rivals=(("ray_3", "ray_9"), ("time",)),
+)
+LEFT_TURNS = finding(
+    region(["cmd_wz"], [0.5], [0.2], [1]), id=2, spots=np.array([(1, 1), (2, 5), (np.nan, 0)])
+)
 
 
 def sent(message):
@@ -80,7 +89,7 @@ def test_constants_match_the_library():
 
 def test_the_formula_in_the_message_comments_gives_the_membership():
     shape = [[1.0, 0.3, 0.1], [0.3, 0.8, 0.0], [0.1, 0.0, 0.5]]
-    one = finding(("x", "yaw", "cmd_wz"), (1, 3, 0.2), shape, [0, 0, -1])
+    one = finding(region(("x", "yaw", "cmd_wz"), (1, 3, 0.2), shape, [0, 0, -1]))
     rim, contexts = convert.rim_message(one), np.random.default_rng(0).uniform(-3, 3, (2000, 3))
 
     def inside(context):
@@ -122,7 +131,7 @@ def test_any_other_rim_is_drawn_only_where_it_was_met():
 
 
 def test_each_array_clears_the_last_and_repeats_no_id():
-    nowhere = finding(("battery_voltage",), (11,), [[1]], id=3)
+    nowhere = finding(region(["battery_voltage"], [11], [1]), id=3)
     for findings in ([], [TILTED, LEFT_TURNS, nowhere]):
         drawn = markers(findings, Time()).markers
         assert drawn[0].action == Marker.DELETEALL
