@@ -11,7 +11,7 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats
 from rim_detector.region import Region
 from rim_detector.search import Evidence, Search
-from rim_detector.track.extent import Extent
+from rim_detector.track.extent import Extent, interval
 from rim_detector.track.finding import PLACE
 from rim_detector.track.scene import Scene
 from rim_detector.track.signature import Signature, anomaly
@@ -81,6 +81,8 @@ def explain(
     best = incumbent
     if options and options[0].score > incumbent.score + 0.5 + 0.002 * incumbent.anomaly:
         best = options[0]
+    if not best.extent.published.features:
+        best = _where_it_can_show(scene, signature, best)
     if whole or best is not incumbent:
         best = _tidied(scene, signature, best, support)
 
@@ -175,6 +177,16 @@ def _fits(
             yield fit.region
         elif rest:
             yield search.fit(PLACE + rest[:2], [fit.region]).region
+
+
+def _where_it_can_show(scene: Scene, signature: Signature, everywhere: Explanation) -> Explanation:
+    """A robot that has only ever turned left under-turns when turning left, not everywhere."""
+    for name in ("cmd_wz", "cmd_vy", "cmd_vx"):
+        for side in (interval(name, 0.0, math.inf), interval(name, -math.inf, 0.0)):
+            rows = Extent(side).rows(scene)
+            if rows.mean() < 0.7 and signature.s2[rows].sum() > _TIDY_SHARE * signature.s2.sum():
+                return replace(everywhere, extent=Extent(side), rows=rows)
+    return everywhere
 
 
 def _tidied(scene: Scene, signature: Signature, best: Explanation, known: Floats) -> Explanation:

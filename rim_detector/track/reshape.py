@@ -7,17 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from rim_detector.arrays import Bools, Floats
 from rim_detector.track.explain import Explanation, explain
 from rim_detector.track.finding import Stage
 from rim_detector.track.ledger import Ledger
 from rim_detector.track.record import Track
-from rim_detector.track.shift import fit_shift
+from rim_detector.track.shift import fit_shift, shift_at
 from rim_detector.track.signature import Signature
 
 _UNEVEN = 25.0  # nats
 _SPLIT_GAIN = 1.3
-_SAME_BLOCKS = 0.7
-_MERGE_SHARE = 0.85  # of two regions' anomaly, that one region must reach to replace them
+_MERGE_LOSS = 0.35  # of what the lesser of two tracks adds to the fit
+_MERGE_NATS = 5.0
 
 
 class Reshaper:
@@ -31,31 +32,38 @@ class Reshaper:
         self.merge(track)
 
     def merge(self, track: Track) -> bool:
-        """Join it with a track alike in shift or in blocks, if one region fits both."""
-        ledger = self._ledger
-        for other in ledger.tracks:
-            if other is track or not ledger.remembers(other):
-                continue
-            own, theirs = ledger.rows[track], ledger.rows[other]
-            both = own | theirs
-            if (own & theirs).sum() <= _SAME_BLOCKS * both.sum() and not ledger.alike(track, other):
-                continue
-            senior, junior = sorted((track, other), key=_seniority)
-            others = ledger.others(senior, junior)
-            beta = fit_shift(ledger.scene, both, ledger.weight, others)
-            signature = Signature.of(ledger.scene, beta, both, ledger.weight, others)
-            best = self._explain(signature, senior, junior)
-            support = np.maximum(signature.support, 0)
-            covered = all(
-                support[r & best.rows].sum() > support[r].sum() / 2 for r in (own, theirs)
-            )
-            apart = sum(map(signature.anomaly, (own & theirs, own & ~theirs, theirs & ~own)))
-            if covered and best.anomaly >= _MERGE_SHARE * apart:
-                senior.dismissed |= junior.dismissed
-                ledger.tracks.remove(junior)
-                self._adopt(senior, best)
-                return True
-        return False
+        """Join it with another track, if one shift in one region does about as well as both."""
+        others = (one for one in self._ledger.tracks if one is not track)
+        return any(self._ledger.remembers(one) and self._join(track, one) for one in others)
+
+    def _join(self, *pair: Track) -> bool:
+        ledger, scene = self._ledger, self._ledger.scene
+        senior, junior = sorted(pair, key=_seniority)
+        others = ledger.others(senior, junior)
+        residual, weight = scene.blocks.residual - others, scene.shape_weight(ledger.weight, others)
+
+        def misfit(shift: Floats) -> float:
+            return float((weight * (residual - shift) ** 2).sum() / 2)
+
+        def joint(rows: Bools) -> tuple[Floats, float]:
+            beta = fit_shift(scene, rows, ledger.weight, others)
+            return beta, misfit(shift_at(scene.terms, beta) * rows[:, None])
+
+        apart = misfit(ledger.shift(pair))
+        lesser = min(misfit(ledger.shift([one])) for one in pair) - apart
+        allowed = apart + _MERGE_LOSS * max(lesser, 0) + _MERGE_NATS
+        both = ledger.rows[senior] | ledger.rows[junior]
+        beta, least = joint(both)
+        if least > allowed:
+            return False
+        signature = Signature.of(scene, beta, both, ledger.weight, others)
+        best = self._explain(signature, senior, junior)
+        if joint(best.rows)[1] > allowed:
+            return False
+        senior.dismissed |= junior.dismissed
+        ledger.tracks.remove(junior)
+        self._adopt(senior, best)
+        return True
 
     def _split(self, track: Track) -> None:
         """Two faults that overlap first look like one. Give a residual that strays its own RIM."""

@@ -24,7 +24,9 @@ def plainer_shapes(region: Region, points: Floats, support: Floats, faulty: Bool
     `points` are all blocks in its features, and `support` their log likelihood ratios.
     """
     if region.features == PLACE and faulty.sum() >= 3:
-        return [*_along_path(points, support, faulty), widened(enclosing(points[faulty]))]
+        tight = widened(enclosing(points[faulty]))
+        blends = (widened(_blend(tight, region, share)) for share in (0.7, 0.9, 0.97))
+        return [*_along_path(points, support, faulty), tight, *blends]
     if len(region.features) != 1 or region.angular[0]:
         return []
     (name,), (low, high) = region.features, bounds(region, 0)
@@ -74,6 +76,14 @@ def _along_path(points: Floats, support: Floats, faulty: Bools) -> Iterator[Regi
         off_line = np.mean((across[near[start:stop]] - middle) ** 2) / width**2
         radii = np.array([width, (high - low) / 2 / math.sqrt(1 - min(off_line, 0.5))])
         yield widened(place(mean + axes @ (middle, (low + high) / 2), (axes * radii**2) @ axes.T))
+
+
+def _blend(first: Region, second: Region, share: float) -> Region:
+    """An ellipse round what two have in common, with `share` of the second's quadratic form."""
+    one, two = (1 - share) * np.linalg.inv(first.shape), share * np.linalg.inv(second.shape)
+    shape, step = np.linalg.inv(one + two), second.center - first.center
+    room = max(1 - step @ one @ shape @ two @ step, 1e-6)
+    return place(first.center + shape @ two @ step, shape * room)
 
 
 def widened(region: Region) -> Region:
