@@ -13,7 +13,7 @@ SHELL := bash
 .PHONY: help demo test lint pytest build stand-ins bench docs clean
 
 ACTIVATE := source $(VENV)/bin/activate
-PIP := $(VENV)/bin/python -m pip install --quiet $(addprefix -c ,$(CONSTRAINTS))
+PIP := $(VENV)/bin/python -m pip install --quiet --no-compile $(addprefix -c ,$(CONSTRAINTS))
 ifdef ROS_DISTRO
   VENV_OPTIONS := --system-site-packages
   # The system's numpy stays, since ROS packages such as cv_bridge are compiled against it.
@@ -79,5 +79,5 @@ $(VENV)/.%: requirements/%.txt $(VENV)/.runtime
 
 .venv-peers/.installed: requirements/peers.txt
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet -r $<
+	$(@D)/bin/python -m pip install --quiet --no-compile -r $<
 	touch $@

@@ -44,7 +44,8 @@ def settle(graph):
     while time.monotonic() < deadline:
         graph.spin(1.5)
         details = graph.details("detector_node")
-        if details == seen and details.get("rows waiting") == "0" and "searches" in details:
+        idle = details.get("rows waiting") == details.get("batches behind") == "0"
+        if idle and details == seen and details["rows received"] != "0":
             return
         seen = details
     raise AssertionError(f"the worker never came to rest: {seen}")

@@ -20,7 +20,7 @@ def isolated() -> dict[str, str]:
         "ROS_DOMAIN_ID": secrets.choice(domains),
         # Any other value of these would add a network transport to the profile's.
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
-        "ROS_LOCALHOST_ONLY": "0",
+        "ROS_LOCALHOST_ONLY": "",
         "ROS_DISCOVERY_SERVER": "",
         "ROS_STATIC_PEERS": "",
     }

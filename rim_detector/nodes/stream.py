@@ -53,6 +53,7 @@ class ObservationSubscriber:
         elif state is State.WATCHING and self._refused > self._delivered + self._timeout:
             state, reason = State.BLIND, "all observations are malformed"
         details = {name: str(count) for name, count in self._counts.items()}
+        details["batches behind"] = str(self._newest - self._last)
         return Status(state, reason, self._problems.current(), details)
 
     def _follow(self, stream: int) -> None:
