@@ -43,7 +43,8 @@ class Detector:
         if not len(rows):
             return
         if rows.time[0] < self._time - _CLOCK_RESTART:
-            self._forget()
+            self._pending.clear()
+            self._tracker.restart_clock()
             self._time = -np.inf
         rows = replace(rows, time=np.maximum.accumulate(np.maximum(rows.time, self._time)))
 
@@ -154,12 +155,9 @@ class Detector:
             self._pending.clear()
             self._tracker.leave_frame()
         elif old and _columns(old) != _columns(new):
-            self._forget()
+            self._pending.clear()
+            self._tracker.forget()
         self._tracker.enter_map(new)
-
-    def _forget(self) -> None:
-        self._pending.clear()
-        self._tracker.forget()
 
 
 def _columns(schema: Schema) -> tuple[object, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats
 from rim_detector.region import Region
 from rim_detector.search import Evidence, Search
+from rim_detector.track.blocks import BLOCK
 from rim_detector.track.extent import Extent, interval
 from rim_detector.track.finding import PLACE
 from rim_detector.track.scene import Scene
@@ -38,7 +39,7 @@ _FEATURE_COST = (0.03, 11.0)  # any other
 _STAND_IN_COST = (0.12, 0.0)  # on a robot, rays and the like can single out almost any place
 _STRIP_COST = (0.5, 0.0)  # x without y runs across the whole map, which is no place
 _SECOND_CAUSE_COST = (0.18, 4.0)
-_WINDOW_COSTS = ((0.0, 0.0), (0.12, 7.0), (0.14, 11.0))  # by its ends; time fits any one event
+_WINDOW_COSTS = ((0.0, 0.0), (0.12, 7.0), (0.13, 10.0))  # by its ends; time fits any one event
 _SEARCHED_SETS = 4
 _TIDY_SHARE = 0.97
 _ZERO_SHARE = 0.88
@@ -117,8 +118,13 @@ def with_window(scene: Scene, signature: Signature, region: Region) -> Explanati
     start, stop = spans[int(np.argmax(scores))]
 
     time = scene.blocks.time
-    since = time[visits[start] - 1 : visits[start] + 1].mean() if 0 < start < n else -math.inf
-    until = time[visits[stop - 1] : visits[stop - 1] + 2].mean() if 0 < stop < n else math.inf
+
+    def just_after(block: int) -> float:
+        """The blocks between this one and the next in memory may have been forgotten."""
+        return min(time[block : block + 2].mean(), time[block] + BLOCK)
+
+    since = just_after(visits[start] - 1) if 0 < start < n else -math.inf
+    until = just_after(visits[stop - 1]) if 0 < stop < n else math.inf
     rows = np.zeros(len(time), bool)
     rows[visits[start:stop]] = True
     extent = Extent(region, float(since), float(until))

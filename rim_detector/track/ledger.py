@@ -14,6 +14,8 @@ from rim_detector.track.scene import FOR_FITTING, Scene
 from rim_detector.track.shift import fit_shift, shift_at
 from rim_detector.track.signature import Signature
 
+_MIN_OUTSIDE = 10  # blocks
+
 
 class Ledger:
     """The tracks over one scene. Adding or removing one here changes the given list."""
@@ -59,6 +61,11 @@ class Ledger:
         beta = self.beta(track) if beta is None else beta
         return Signature.of(self.scene, beta, self.rows[track], self.weight, self.others(track))
 
+    def earns_its_place(self, track: Track) -> bool:
+        """Whether the residuals are fitted better with it than by the other tracks alone."""
+        own, rest = self.shift([track]), self.scene.blocks.residual - self.others(track)
+        return bool((self.weight * own * (rest - own / 2)).sum() > 0)
+
     def alike(self, track: Track, other: Track) -> bool:
         """Whether, on the first one's blocks, each shift would account for most of the other."""
         terms, weight = self.scene.terms[self.rows[track]], self.weight[self.rows[track]]
@@ -67,4 +74,8 @@ class Ledger:
 
     def remembers(self, track: Track) -> bool:
         """After a restart its blocks are gone, and a few new ones must not redraw it."""
-        return bool(self.rows[track].sum() >= min(track.fitted, KEPT_PER_RIM) / 2)
+        inside = int(self.rows[track].sum())
+        bounded = track.fitted > 0 and track.extent.published.features
+        if bounded and len(self.scene.blocks) - inside < _MIN_OUTSIDE:
+            return False
+        return inside >= min(track.fitted, KEPT_PER_RIM) / 2

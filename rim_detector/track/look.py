@@ -77,6 +77,9 @@ class Look:
     def judge(self, alpha: float, horizon: float, new_id: Callable[[], int]) -> None:
         """Confirm, retire or drop the RIMs that this look has changed."""
         if self._reshaper.changed:
+            for track in reversed(self._candidates()):
+                if not self._ledger.earns_its_place(track):
+                    self._tracks.remove(track)
             self._ledger.weigh()
         for track in dict.fromkeys(self._reshaper.changed):
             if track not in self._tracks:
@@ -99,11 +102,15 @@ class Look:
         log_p = log_p_value(scene, z, log_choices(track.extent, len(scene.names)))
         if ledger.rows[track].any():
             track.summarise(scene, signature, weight, log_p, horizon)
-        if track.stage is Stage.CANDIDATE:
+        if (
+            track.stage is not Stage.CONFIRMED
+        ):  # a retired one that was merged with new evidence too
             room = sum(one.stage is Stage.CONFIRMED for one in self._tracks) < MAX_CONFIRMED
             if log_p > math.log(alpha) or self._is_fringe(track) or not room:
                 return
-            track.finding = replace(track.finding, confirmed_at=self._now)
+            track.finding = replace(
+                track.finding, confirmed_at=track.finding.confirmed_at or self._now
+            )
         if z < 0:  # no longer beyond the tolerance
             self._retire(track, self._now)
         elif not self._retire_if_gone(track, signature):

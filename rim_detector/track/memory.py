@@ -19,6 +19,11 @@ def trimmed(blocks: Blocks, capacity: int, rims: Iterable[Bools]) -> Blocks:
     if keep.all():
         return blocks
     for rows in rims:
-        newest = rows & (np.cumsum(rows[::-1])[::-1] <= KEPT_PER_RIM)
-        keep |= np.convolve(newest, np.ones(2 * _MARGIN + 1))[_MARGIN:-_MARGIN] > 0
+        near = np.convolve(_newest(rows, KEPT_PER_RIM), np.ones(2 * _MARGIN + 1))[_MARGIN:-_MARGIN]
+        # After a long stay inside, only old blocks show that it has an outside at all.
+        keep |= (near > 0) | _newest(~rows, KEPT_PER_RIM // 2)
     return blocks[keep]
+
+
+def _newest(rows: Bools, count: int) -> Bools:
+    return rows & (np.cumsum(rows[::-1])[::-1] <= count)

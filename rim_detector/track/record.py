@@ -106,8 +106,3 @@ class Track:
             passes=history,
             spots=spots[:: len(spots) // _MAX_SPOTS + 1],
         )
-
-    def forget_time(self) -> None:
-        """For when the clock may have restarted."""
-        self.extent = Extent(self.extent.region)
-        self.finding = replace(self.finding, region=self.extent.published)

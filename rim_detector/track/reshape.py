@@ -9,7 +9,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.track.explain import Explanation, explain
-from rim_detector.track.finding import Stage
+from rim_detector.track.finding import PLACE, Stage
 from rim_detector.track.ledger import Ledger
 from rim_detector.track.record import Track
 from rim_detector.track.shift import fit_shift, shift_at
@@ -58,7 +58,9 @@ class Reshaper:
             return False
         signature = Signature.of(scene, beta, both, ledger.weight, others)
         best = self._explain(signature, senior, junior)
-        if joint(best.rows)[1] > allowed:
+        # Given more features, one ellipsoid can imitate two faults for a while.
+        simple = max(len(PLACE), *(len(one.extent.region.features) for one in pair))
+        if len(best.extent.region.features) > simple or joint(best.rows)[1] > allowed:
             return False
         senior.dismissed |= junior.dismissed
         ledger.tracks.remove(junior)

@@ -44,15 +44,17 @@ def _excess_z(scene: Scene, rows: Bools, weight: Floats, others: Floats) -> floa
 
     weighted = terms * weight[..., None]
     information = (weighted * terms).sum(axis=0) + 1e-300
-    total = (weighted * residual[..., None]).sum(axis=0)
-    allowed = (np.abs(weighted) * half[..., None]).sum(axis=0)
+    side = np.sign((weighted * residual[..., None]).sum(axis=0))
+    excess = side * residual[..., None] - np.sign(terms) * half[..., None]
+    total = (weighted * excess).sum(axis=0)
 
     # The region may be noisier than the rest, as rough ground is: Newey-West variance inside.
-    scores = weighted * (residual[..., None] - terms * total / information)
+    scores = weighted * (excess - terms * total / information)
     observed = (scores**2).sum(axis=0)
     for lag in range(1, _LAGS + 1):
         observed += 2 * (1 - lag / (_LAGS + 1)) * (scores[lag:] * scores[:-lag]).sum(axis=0)
-    return float(np.max((np.abs(total) - allowed) / np.sqrt(np.maximum(information, observed))))
+    z = total / np.sqrt(np.maximum(information, observed))
+    return float(z[side != 0].max(initial=-np.inf))
 
 
 def log_p_value(scene: Scene, z: float, choices: float) -> float:

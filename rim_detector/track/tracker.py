@@ -12,6 +12,7 @@ from rim_detector.observations import Observations, Schema
 from rim_detector.settings.detect import DetectSettings
 from rim_detector.track import saved
 from rim_detector.track.blocks import BLOCK, Blocks, average
+from rim_detector.track.extent import Extent
 from rim_detector.track.finding import Finding, Stage
 from rim_detector.track.look import Look
 from rim_detector.track.memory import trimmed
@@ -73,8 +74,12 @@ class Tracker:
         """Drop the evidence, which is not comparable with what follows, but no confirmed RIM."""
         self._blocks, self._unseen, self._unsearched = None, 0, 0
         self._drop([one for one in self.tracks if one.stage != Stage.CONFIRMED or _is_over(one)])
-        for track in self.tracks:
-            track.forget_time()
+
+    def restart_clock(self) -> None:
+        self.forget()
+        for track in (*self.tracks, *self._elsewhere):
+            track.extent = Extent(track.extent.region)
+            track.finding = replace(track.finding, region=track.extent.region)
 
     def leave_frame(self) -> None:
         self.forget()

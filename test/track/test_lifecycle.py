@@ -177,3 +177,20 @@ def test_malformed_rows_are_dropped_and_blind_the_detector():
     assert detector.status().state is State.BLIND
     with pytest.raises(RimError, match="lengths do not match"):
         detector.add(replace(rows, context=rows.context[:, :3]))
+
+
+def test_a_long_stay_inside_does_not_turn_a_rim_into_everywhere():
+    def low(c):
+        return c["time"] > LAP
+
+    rows = drive(0, 6 * LAP, low)
+    detector = after(rows, buffer_duration=60)
+    detector.add(drive(6 * LAP, 9 * LAP, low, frame_epoch=1, map_id="floor 2"))
+    detector.finish()
+    (rim,) = detector.history()
+    assert overlap(rim, rows, low) > 0.98
+
+
+def test_an_episode_is_not_left_on_the_places_where_it_happened():
+    (rim,) = after(drive(0, 4 * LAP, lambda c: np.abs(c["time"] - 20) < 10)).history()
+    assert (rim.region.features, rim.stage) == (("time",), Stage.RETIRED)
