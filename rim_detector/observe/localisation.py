@@ -26,6 +26,7 @@ JUMP = 0.5  # m or rad in one step, beyond what the speed explains
 _WINDOW = 1.0  # s over which a correction counts as motion
 _STALE = 2.0  # m without a fix, after which localisation says nothing about speed
 _LOST = 5.0  # m without a fix, after which the place is unknown
+_AT_ORIGIN = 0.15  # m and rad; laps pass their start too, but seldom so exactly
 _BRISK = 1.0  # m/s
 _FIXED_FRAMES = ("map", "world", "earth", "utm")
 _BASE_FRAMES = ("base_link", "base_footprint")
@@ -243,7 +244,7 @@ def _is_jump(step: Pose, last: Sample, sample: Sample) -> bool:
     turn = max(abs(one.twist[2]) for one in (last, sample))
     if sample.disturbed:
         # The robot may have driven on meanwhile, but a reset goes back to the origin.
-        if abs(sample.pose.position) < JUMP < abs(step.position):
+        if _size(sample.pose) < _AT_ORIGIN and abs(step.position) > JUMP:
             return True
         speed, turn = max(speed, _BRISK), math.inf
     too_far = abs(step.position) > JUMP + 2 * speed * sample.elapsed
