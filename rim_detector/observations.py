@@ -14,6 +14,7 @@ from rim_detector.errors import RimError
 MAX_FEATURES = 1024
 MAX_RESIDUALS = 16
 MAX_BATCH_ROWS = 20_000
+DRIFT_SDS = 5.0  # a shift of fewer SDs of a residual's drift is not reported
 
 
 class State(str, Enum):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rim_detector.arrays import Floats
-from rim_detector.observations import Schema
+from rim_detector.observations import DRIFT_SDS, Schema
 from rim_detector.settings.detect import DetectSettings
 from rim_detector.track.blocks import ANGULAR, LINEAR, Blocks, is_motion
 
@@ -18,7 +18,6 @@ CLIP = 2.5  # standard deviations that one block can count for
 # passes for noise until it is fitted, and so would hide itself.
 FOR_FITTING, FOR_TESTING = (1,), (8, 24)
 
-_DRIFT_SDS = 5.0
 _GAIN_SDS = 3.0
 _SLACK = 1.25
 _MIN_WINDOWS = 10
@@ -63,7 +62,7 @@ class Scene:
             np.array(sd or [0.0] * k) for sd in (self.schema.drift, self.schema.gain_sd)
         )
         # These errors are the same in block after block, so they never average out.
-        lasting = np.hypot(_DRIFT_SDS * drift, _GAIN_SDS * gain_sd * size)
+        lasting = np.hypot(DRIFT_SDS * drift, _GAIN_SDS * gain_sd * size)
         return np.hypot(np.maximum(settings.min_shift * size, floor), lasting)
 
     def allowed(self, known: Floats, margin: Floats) -> tuple[Floats, Floats]:
