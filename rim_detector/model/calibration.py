@@ -12,7 +12,7 @@ from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
 from rim_detector.model.blocks import window_sum
 from rim_detector.model.coverage import Coverage, covered
-from rim_detector.model.describe import in_words
+from rim_detector.model.describe import describe_drift, in_words
 from rim_detector.model.drive import OMNIDIRECTIONAL, Drive, commands, settled
 from rim_detector.model.fit_dynamics import fit_dynamics
 from rim_detector.model.fit_source import Learned, Run, fit_source
@@ -111,7 +111,10 @@ def _left_out(name: str, learned: Learned, run: Run) -> list[str]:
         parts.append(f"in {'left' if learned.weak_side > 0 else 'right'} turns")
     if (share := np.count_nonzero(learned.faulty) / np.count_nonzero(run.rows)) > 0.05:
         parts.append(f"for {share:.0%} of the motion")
-    return [f"{in_words(name)} was unlike the rest {part}, which was left out" for part in parts]
+    notes = [f"{in_words(name)} was unlike the rest {part}, which was left out" for part in parts]
+    if notes and learned.source.drift:  # so what was left out may never be reported
+        notes.append(f"{in_words(name)} {describe_drift(name, learned.source)}")
+    return notes
 
 
 def _blind(model: NominalModel, reason: str) -> NominalModel:

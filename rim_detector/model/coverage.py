@@ -16,9 +16,13 @@ _SIZE = (0, 1e9)
 _SEEN = 0.5  # s that a speed must have lasted in all
 _HELD_FOR_GOOD = 5.0  # s of silence after which a base is taken to have no timeout
 
-# The margins, for each field of Coverage: a factor, and an addition.
+SPEED_AXES = [VX, VX, VY, WZ]  # of the first fields of Coverage
+
+# The margins, for each field of Coverage: a factor, and an addition. Beyond the first factors
+# motion is reported as not covered, and beyond the second it is not judged at all.
 _FACTOR = np.array([1.25, 1.25, 1.25, 1.25, 2.0, 2.0, 1.25])
-_ADDED = np.array([*(5 * STILL[[VX, VX, VY, WZ]]), 0.1, 0.3, 0.15])
+_FURTHEST = np.array([2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 1.25])
+_ADDED = np.array([*(5 * STILL[SPEED_AXES]), 0.1, 0.3, 0.15])
 
 
 @dataclass(frozen=True)
@@ -42,14 +46,21 @@ class Coverage:
     def bounds(self) -> Floats:
         return _FACTOR * astuple(self) + _ADDED
 
+    def furthest(self) -> Floats:
+        return _FURTHEST * astuple(self) + _ADDED
+
 
 def covered(expected: Expected, bounds: Floats) -> Bools:
     return np.all(_demands(expected) <= bounds, axis=1)
 
 
+def speeds(twist: Floats) -> Floats:
+    """Forward, in reverse, sideways and turning, (n, 4)."""
+    return np.column_stack([twist[:, VX], -twist[:, VX], np.abs(twist[:, [VY, WZ]])])
+
+
 def _demands(expected: Expected) -> Floats:
     """What each sample asks of the base, in the order of Coverage's fields."""
-    twist, change = expected.twist, expected.change
-    speeds = twist[:, VX], -twist[:, VX], np.abs(twist[:, VY]), np.abs(twist[:, WZ])
+    change = expected.change
     changes = np.hypot(change[:, VX], change[:, VY]), change[:, WZ]
-    return np.column_stack([*speeds, *changes, expected.silence])
+    return np.column_stack([speeds(expected.twist), *changes, expected.silence])

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import hypot, inf
+from math import inf
 
 from rim_detector.model.coverage import Coverage
 from rim_detector.model.drive import CAR, OMNIDIRECTIONAL, Dynamics
 from rim_detector.model.motion import AXES, UNITS, WZ
 from rim_detector.model.response import Response
 from rim_detector.model.source import WHEEL, Source, axis_of
+from rim_detector.observations import DRIFT_SDS
 
 WORDS = {
     "vx": "forward speed",
@@ -29,7 +30,7 @@ def describe_dynamics(dynamics: Dynamics, coverage: Coverage) -> Iterator[str]:
     if dynamics.timeout < inf:
         silence = f"stops after {dynamics.timeout:.2f} s without a command"
     elif coverage.silence < inf:
-        silence = f"never went over {coverage.silence:.2f} s without a command while moving"
+        silence = f"always had a command under {coverage.silence + 0.01:.2f} s old while moving"
     else:
         silence = "holds its last command"
     yield f"The base is {'car-like' if dynamics.base == CAR else dynamics.base}, and {silence}."
@@ -67,11 +68,16 @@ def describe_source(name: str, source: Source, coverage: Coverage) -> str:
         parts.append(f"veers by {source.gain.vx:+.2f} rad/m")
     if abs(source.bias) >= 0.001:
         parts.append(f"bias {source.bias:+.3f} {unit}")
-    noise = hypot(source.noise.constant, source.noise.per_speed * coverage.forward)
+    noise = source.noise.at(coverage.forward)
     parts.append(f"noise {noise:.2g} {unit} over a second at full speed")
     if source.drift:
-        parts.append(f"drift {source.drift:.2g} {unit}")
+        parts.append(describe_drift(name, source))
     return _sentence(in_words(name), parts)
+
+
+def describe_drift(name: str, source: Source) -> str:
+    unit, hidden = UNITS[axis_of(name)], DRIFT_SDS * source.drift
+    return f"drifts by {source.drift:.2g} {unit}, which hides shifts under {hidden:.2g} {unit}"
 
 
 def describe_coverage(coverage: Coverage) -> str:
@@ -82,7 +88,7 @@ def describe_coverage(coverage: Coverage) -> str:
     }
     parts = [f"{speed:.2f} m/s {way}" for way, speed in speeds.items() if speed >= 0.01]
     parts.append(f"{coverage.turn:.2f} rad/s")
-    return f"Covered up to {', '.join(parts)}; motion well beyond that is not judged."
+    return f"Covered up to {', '.join(parts)}; motion beyond twice that is not judged."
 
 
 def _sentence(subject: str, parts: list[str]) -> str:

@@ -7,6 +7,7 @@ from math import inf
 
 import numpy as np
 
+from rim_detector.arrays import Floats
 from rim_detector.model.axis_fit import STEP, TIMING, AxisFit
 from rim_detector.model.motion import STILL, VX
 from rim_detector.model.response import Response
@@ -57,9 +58,18 @@ def _is_ceiling(axis: AxisFit, free: Response, limited: Response) -> bool:
     gain = axis.gain(clamped)
     if np.count_nonzero(cut) * STEP < 1 or abs(gain) < 0.25:
         return False
-    regained = (axis.measured / gain - clamped)[cut] / (unclamped - clamped)[cut]
-    seconds = np.array_split(regained, max(len(regained) // 20, 1))
-    return float(np.mean([np.median(one) > 0.6 for one in seconds])) < 0.15
+    size = clamped[cut]
+    excess, gained = unclamped[cut] / size - 1, axis.measured[cut] / gain / size - 1
+    seconds = np.array_split(gained / excess, max(len(excess) // 20, 1))
+    beaten = float(np.mean([np.median(one) > 0.6 for one in seconds])) >= 0.15
+    return not (beaten or _rises(excess, gained))
+
+
+def _rises(excess: Floats, gained: Floats) -> bool:
+    """Whether speed goes on rising with the command, both as shares above a supposed limit."""
+    low, _, high = np.array_split(np.argsort(excess), 3)
+    asked, rise = (np.median(one[high]) - np.median(one[low]) for one in (excess, gained))
+    return bool(asked > 0.03 and rise > asked / 2)
 
 
 def _with_deadband(axis: AxisFit, response: Response) -> Response:

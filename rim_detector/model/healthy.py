@@ -15,6 +15,7 @@ _APART = 6.0  # SDs of wander between a fault and the healthy part
 _SWITCH = 5.0  # log likelihood that it costs to enter or to leave a fault
 _LEAST_HEALTHY = 0.2  # share of the run; with less, no part of it is the normal one
 _REACH = 4  # blocks to either side, in the windows that vote
+_STEP_LAG = 24  # blocks
 _SLACK = 1000  # floors are applied after a fit, or a term held up by one would push others down
 _PREFER_IDEAL = 1.5  # how much more of the run a weaker gain must hold to count as the healthy one
 
@@ -59,7 +60,7 @@ def fit_healthy(problem: Regression) -> Fit:
     coefficients, variance = _rough_fit(problem)
     coefficients = _commonest(problem, coefficients, variance)
     least = max(problem.smallest_shift, float(np.sqrt(np.quantile(variance, 0.25))))
-    wander = _wander(problem.error(coefficients), variance)
+    wander = _first_wander(problem.error(coefficients), variance)
     for _ in range(8):
         # Wander sets how wide the healthy range is, and a fault stands apart from it.
         size = problem.size() * abs(coefficients[0])
@@ -83,6 +84,14 @@ def _wander(error: Floats, variance: Floats) -> float:
     mean, noise = window_mean(error, 1 / variance, _REACH)
     typical = np.quantile(np.abs(mean) / np.sqrt(noise), 0.4) / 0.524  # 1 for a normal variable
     return float(np.sqrt(max(typical**2 - 1, 0) * np.median(noise)))
+
+
+def _first_wander(error: Floats, variance: Floats) -> float:
+    """Wander goes on all the time, while a fault steps and then stays. So changes over a dozen
+    seconds bound the wander even when a fault fills half of the run."""
+    lag = min(_STEP_LAG, len(error) // 2)
+    changes = _wander(error[lag:] - error[:-lag], variance[lag:] + variance[:-lag])
+    return min(_wander(error, variance), changes)
 
 
 def _rough_fit(problem: Regression) -> tuple[Floats, Floats]:

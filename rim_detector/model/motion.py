@@ -42,9 +42,12 @@ class Prediction:
     predicted: Floats  # (n, k)
     residual: Floats  # (n, k)
     variance: Floats  # (n, k) long-run, as in Observations.covariance
-    valid: Bools  # (n, k) False when unusable, parked, a spike, or outside what was calibrated
+    valid: (
+        Bools  # (n, k) False when unusable, parked, stalled, a spike, or too far from calibration
+    )
     spikes: int  # samples
-    uncovered: int  # samples of motion that the calibration did not cover
+    uncovered: int  # samples of motion that the calibration did not cover, judged or not
+    stalled: int  # samples in which the whole base ignored its commands
 
 
 def moving(twist: Floats) -> Bools:

@@ -11,10 +11,12 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats
 from rim_detector.model.coverage import covered
 from rim_detector.model.drive import MEMORY, Drive, commands, settled
+from rim_detector.model.headroom import Headroom
 from rim_detector.model.motion import MotionLog, Prediction, moving
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.response import AT_REST, latest
 from rim_detector.model.source import AGAINST_ODOMETRY, noise_terms
+from rim_detector.model.stall import Stalls
 
 _MAX_READING = 1e9
 _MAX_WAITING = 10_000  # commands kept while no odometry comes
@@ -33,7 +35,8 @@ class Predictor:
         self._noise = np.array([astuple(source.noise) for source in sources]).T ** 2 * model.rate
         self._spike = np.array([source.spike for source in sources])
         self._against_odometry = np.isin(model.residuals, AGAINST_ODOMETRY)
-        self._bounds = model.coverage.bounds()
+        self._bounds, self._furthest = model.coverage.bounds(), model.coverage.furthest()
+        self._stalls, self._headroom = Stalls(model), Headroom(model)
         self._history = MEMORY + max(one.latency + one.lag for one in model.dynamics.responses)
 
         self._time: Floats = np.empty(0)  # of the commands that still matter
@@ -55,19 +58,23 @@ class Predictor:
         known = settled(log.time, usable, self._unusable_at)
         self._unusable_at = log.time[~usable].max(initial=self._unusable_at)
         judged = known & moving(expected.twist)
-        within = covered(expected, self._bounds)
+        within = covered(expected, self._furthest)
 
         predicted = expected.twist @ self._gain
         residual, present = self._residual(log, predicted)
         variance = noise_terms(expected) @ self._noise
         valid = present & (judged & within)[:, None] & (not self._model.blind)
         jumped, spikes = self._jumps(residual, self._spike * np.sqrt(variance), valid)
+        sound = present & ~jumped
+        readings = predicted + self._bias + residual
+        stalled, stopping = self._stalls.step(log.time, readings, predicted, sound)
+        doubtful = self._headroom.doubtful(log.time, expected.twist, predicted, residual, sound)
+        valid &= sound & ~doubtful & ~(stalled | stopping)[:, None]
+        beyond = ~covered(expected, self._bounds) | doubtful.any(axis=1)
+        uncovered, ignored = (int(np.count_nonzero(judged & one)) for one in (beyond, stalled))
         command = drive.cause(log.time) * commanded[:, None]
-        uncovered = int(np.count_nonzero(judged & ~within))
         self._forget(drive, log)
-        return Prediction(
-            command, predicted, residual, variance, valid & ~jumped, spikes, uncovered
-        )
+        return Prediction(command, predicted, residual, variance, valid, spikes, uncovered, ignored)
 
     def _drive(self, log: MotionLog) -> Drive:
         time, command = commands(log)

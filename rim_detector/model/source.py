@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from math import hypot, sqrt
 
 import numpy as np
 
@@ -36,6 +37,10 @@ class Noise:
     per_speed_change: float = setting(0.0, "Per m/s of recent change.", range=_SIZE)
     per_turn_change: float = setting(0.0, "Per rad/s of recent change.", range=_SIZE)
 
+    def at(self, speed: float) -> float:
+        """On a steady straight."""
+        return hypot(self.constant, self.per_speed * speed)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -48,6 +53,10 @@ class Source:
     noise: Noise = field(default_factory=Noise)
     drift: float = setting(0.0, "SD of slow wander that the noise does not explain.", range=_SIZE)
     spike: float = setting(6.0, "A lone sample this many SDs off is a spike.", range=(1, 1e9))
+
+    def stray(self, speed: float, seconds: float) -> float:
+        """The most that noise and drift move a mean over these seconds, at a steady speed."""
+        return 4 * hypot(self.noise.at(speed) / sqrt(seconds), self.drift / 2)
 
 
 def axis_of(name: str) -> int:

@@ -185,4 +185,4 @@ def _uncalibrated(rows: Rows) -> Prediction:
     """Until there is a model, the command stands in for the prediction, and nothing is valid."""
     residual = rows.log.twist - rows.command
     variance, valid = np.ones_like(residual), np.zeros_like(residual, bool)
-    return Prediction(rows.command, rows.command, residual, variance, valid, 0, 0)
+    return Prediction(rows.command, rows.command, residual, variance, valid, 0, 0, 0)

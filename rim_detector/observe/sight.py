@@ -16,6 +16,7 @@ _SEEN = "seen"
 _DISTURBED = "odometry drops out or arrives late"
 _UNCOMMANDED = "the robot moves without commands: check topics.command and observe.command_hold"
 _UNCOVERED = "the calibration does not cover this motion"
+_IGNORED = "the base ignored its commands"
 _UNREAD = "the sensors that the model needs are silent"
 _MISFIT = "the model does not fit this robot: its speeds are off by more than half"
 _STOPPED = {Cause.PAUSED: "paused", Cause.REPLAYED: "messages repeat, as when a bag loops"}
@@ -34,6 +35,7 @@ class Sight:
         self._seconds = np.zeros(len(Cause))  # moving or not
         self._cause = Cause.NONE
         self._parked = 0.0
+        self._partly = 0.0  # s of motion that was not covered, yet gave some evidence
 
     def add(self, rows: Rows, prediction: Prediction | None, residuals: Sequence[str]) -> None:
         self._seconds += np.bincount(rows.cause, rows.seconds, len(Cause))
@@ -56,20 +58,25 @@ class Sight:
     ) -> dict[str, float]:
         """What became of these seconds of motion."""
         uncommanded = rows.cause == Cause.NO_COMMAND
-        seen, verdict, uncovered = rows.log.usable, _SEEN, 0.0
+        seen, verdict, uncovered, ignored = rows.log.usable, _SEEN, 0.0, 0.0
         if prediction:
             self.spikes += prediction.spikes
             seen = np.asarray(prediction.valid.any(axis=1))
             uncommanded |= ~seen & ~moving(prediction.command) & ~moving(rows.command)
             uncovered = prediction.uncovered * rows.seconds.mean()
+            ignored = prediction.stalled * rows.seconds.mean()
             predicted = prediction.predicted * prediction.valid * [name in AXES for name in names]
             self._fit += (prediction.residual * predicted).sum(), (predicted**2).sum()
             verdict = _MISFIT if abs(self._fit[0]) > 0.5 * self._fit[1] else _SEEN
         rest = seconds @ ~(seen | uncommanded)
+        ignored = min(ignored, rest)
+        rest -= ignored
+        self._partly += max(uncovered - rest - ignored, 0.0)
         unread = names and all(np.isnan(rows.log.reading(name)).all() for name in names)
         return {
             verdict: seconds @ seen,
             _UNCOMMANDED: seconds @ uncommanded,
+            _IGNORED: ignored,
             _UNCOVERED: min(uncovered, rest),
             _UNREAD if unread else _DISTURBED: max(rest - uncovered, 0.0),
         }
@@ -81,7 +88,7 @@ class Sight:
     def blind_now(self) -> str | None:
         reason = _main_loss(self._recent, 0.75)
         # Trouble with the inputs ends with the motion; trouble with the model does not.
-        over = self._parked > _BRIEF and reason in (_DISTURBED, _UNCOMMANDED)
+        over = self._parked > _BRIEF and reason in (_DISTURBED, _UNCOMMANDED, _IGNORED)
         return _STOPPED.get(self._cause) or (None if over else reason)
 
     def blind_overall(self, seconds: float) -> str | None:
@@ -93,7 +100,13 @@ class Sight:
     def problems(self, seconds: float) -> list[str]:
         losses = self._losses(seconds) | {_STOPPED[Cause.REPLAYED]: self._seconds[Cause.REPLAYED]}
         least = max(_BRIEF, 0.1 * seconds)
-        return [f"{lost:.0f} s not seen: {why}" for why, lost in losses.items() if lost > least]
+        ignored = losses.pop(_IGNORED, 0.0)
+        found = [f"{lost:.0f} s not seen: {why}" for why, lost in losses.items() if lost > least]
+        if self._partly > least:
+            found.append(f"{self._partly:.0f} s judged with caution: {_UNCOVERED}")
+        if ignored > _BRIEF:
+            found.append(f"{_IGNORED} for {ignored:.0f} s")
+        return found
 
     def _losses(self, seconds: float) -> dict[str, float]:
         losses = {kind: amount for kind, amount in self._motion.items() if kind != _SEEN}

@@ -146,6 +146,15 @@ def test_drift_is_told_from_noise():
     log.twist[:, 2] += 0.02 * np.sin(log.time / 11) + 0.02 * np.sin(log.time / 17)
     model = calibrate([log])
     assert model.drift == pytest.approx((0, 0.02), rel=0.3)
+    assert any("hides shifts under" in line for line in model.describe())
+
+
+def test_a_fault_that_drift_may_hide_is_noted():
+    log = drive(errands(400))
+    log.twist[:, 2] += 0.012 * np.sin(log.time / 17) + 0.08 * (log.time % 60 < 8)
+    model = calibrate([log])
+    assert model.drift[1] == pytest.approx(0.009, rel=0.3)
+    assert any("yaw rate drifts by" in note for note in model.notes)
 
 
 @pytest.mark.parametrize("factor", [0.95, 0.9, 1.1, 0.0])
@@ -162,7 +171,10 @@ def test_a_fault_in_part_of_the_data_changes_nothing(plain_model, where, factor)
     prediction, healthy = predict(model, faulty), predict(plain_model, log)
     for column in range(2):
         assert shift(prediction, ~inside, column) == pytest.approx(0, abs=0.008)
-    assert shift(prediction, inside) == pytest.approx(factor - 1, abs=0.008)
+    if factor:
+        assert shift(prediction, inside) == pytest.approx(factor - 1, abs=0.008)
+    else:  # a stall
+        assert prediction.valid[inside].mean() < 0.1
     assert np.median(prediction.variance / healthy.variance) < 1.5
     assert max(model.drift) < 0.003
 
@@ -199,6 +211,13 @@ def test_a_slow_stretch_at_the_one_cruising_speed_is_not_a_speed_limit():
     command[:, 0] = np.where(sent % 20 < 14, 0.5, 0.25)
     log = drive((sent, command))
     model = calibrate([scaled(log, log.time % 40 < 14, 0.9)])
+    assert model.dynamics.vx.max_speed == inf
+    assert model.sources["vx"].gain.vx == pytest.approx(1, abs=0.01)
+
+
+def test_a_loss_above_some_speed_is_not_a_speed_limit():
+    log = drive(errands(200))
+    model = calibrate([scaled(log, drive(errands(200), noise=0.0).twist[:, 0] > 0.48, 0.9)])
     assert model.dynamics.vx.max_speed == inf
     assert model.sources["vx"].gain.vx == pytest.approx(1, abs=0.01)
 

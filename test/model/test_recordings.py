@@ -14,7 +14,7 @@ LEAST = {"m/s": 0.003, "rad/s": 0.02}
 def test_one_healthy_run_explains_the_other(data, first, second):
     model, log = calibrate([recording(data, first)]), recording(data, second)
     prediction = predict(model, log)
-    assert prediction.uncovered < 0.03 * len(log.time)
+    assert prediction.uncovered < 0.1 * len(log.time)  # more would be told as a problem
     for column, unit in enumerate(model.units):
         residual, error, predicted = window_means(log, prediction, column)
         tolerance = np.maximum(0.025 * np.abs(predicted), LEAST[unit]) + model.drift[column]
@@ -33,6 +33,14 @@ def test_a_lap_calibrates_around_its_own_fault(data, name, factor):
     shifts = [shift(prediction, rows) for rows in (inside, ~inside)]
     assert shifts == pytest.approx([factor - 1, 0], abs=0.004)
     assert np.median(prediction.variance[:, 0] / healthy.variance[:, 0]) < 2
+
+
+def test_a_fault_in_most_of_a_lap_is_not_drift(data):
+    log = recording(data, "tb3-loop-a")
+    inside = np.abs(log.time - log.time.mean()) < 29
+    model = calibrate([scaled(log, inside, [0.9, 1, 1])])
+    assert model.drift[0] == 0
+    assert model.sources["vx"].gain.vx == pytest.approx(1, abs=0.015)
 
 
 @pytest.mark.parametrize("name", ["tb3-loop-a", "tb3-slow-commands", "tb3-dwa"])

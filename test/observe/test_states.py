@@ -1,5 +1,6 @@
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from threading import Event
 
 import numpy as np
@@ -122,7 +123,7 @@ def too_fast(stream):
         (lambda stream: without(stream, "command", start=10), "without commands"),
         (lambda stream: merged(stream, [("pause", ns(data=True), START + 10)]), "paused"),
         (lambda stream: scaled(-1, stream), "does not fit"),
-        (lambda stream: scaled(0, stream), "does not fit"),
+        (lambda stream: scaled(0, stream), "ignored its commands"),
         (lambda stream: [e for e in stream if e[0] == "command" or e[2] % 2 < 0.7], "drops out"),
         (lambda stream: [e for e in stream if e[0] == "command" or e[2] % 1.5 == 0], "odometry"),
         (too_fast, "does not cover"),
@@ -133,6 +134,23 @@ def test_blind_with_its_reason(trouble, reason):
     _, observer = observe(stream)
     assert reason in observer.status(stream[-1][2]).reason
     assert observer.status(stream[-1][2]).state == observer.overall().state == State.BLIND
+
+
+def test_an_emergency_stop_without_a_pause_topic_is_a_problem():
+    stream = events()
+    scaled(0, [event for event in stream if 10 < event[2] - START < 18])
+    _, observer = observe(stream)
+    assert observer.overall().state == State.WATCHING
+    assert "the base ignored its commands for" in robot.problems(observer)
+
+
+def test_motion_somewhat_beyond_calibration_is_watched_and_told():
+    model = robot.model()
+    slower = replace(model.coverage, forward=0.6 * model.coverage.forward)
+    observer = Observer(settings(), replace(model, coverage=slower))
+    feed(observer, events())
+    assert observer.overall().state == State.WATCHING
+    assert "judged with caution: the calibration does not cover" in robot.problems(observer)
 
 
 def test_a_model_says_which_of_its_sensors_are_missing():
