@@ -1,10 +1,20 @@
-"""What the benchmarks share: Markdown tables, a CPU timer, and where the recordings are."""
+"""What the benchmarks share: Markdown tables, CPU timers, and where the recordings are."""
 
 import os
+import re
+import resource
+import subprocess
+import sys
 import time
 import timeit
 from functools import partial
 from pathlib import Path
+
+# A child's ru_maxrss starts at its parent's, so it reports its own peak.
+_MAIN = """import sys
+from rim_detector.cli import main
+try: sys.exit(main())
+finally: print(open("/proc/self/status").read(), file=sys.stderr)"""
 
 
 def heading(*titles):
@@ -22,6 +32,17 @@ def cpu(function, *arguments, repeat=1, **options):
     """Seconds of process CPU time for one call: the least of `repeat`."""
     call = partial(function, *arguments, **options)
     return min(timeit.repeat(call, "gc.enable()", time.process_time, repeat, number=1))
+
+
+def process(*arguments, **environment):
+    """The output, CPU seconds and peak megabytes of a whole `rim-detector` process."""
+    command = [sys.executable, "-c", _MAIN, *map(str, arguments)]
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=True, env=os.environ | environment
+    )
+    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return done.stdout, seconds, int(re.search(r"VmHWM:\s*(\d+)", done.stderr)[1]) / 1e3
 
 
 def add_data(parser):

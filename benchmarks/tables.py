@@ -2,10 +2,6 @@
 
 import argparse
 import json
-import re
-import resource
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,13 +9,11 @@ import duckdb
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
-from benchmarks.common import cpu, heading, row
+from benchmarks.common import cpu, heading, process, row
 from rim_detector.offline.table import read_table
 from rim_detector.search import find_rims
 from rim_detector.sim.golf import golf
 
-# A child's ru_maxrss starts at its parent's, so it reports its own peak.
-SCAN = "from rim_detector.cli import main; main(); print(open('/proc/self/status').read())"
 FORMS = {
     "CSV": ("COLUMNS(*)", "FORMAT csv"),
     "CSV, decimal commas": ("replace(COLUMNS(*)::TEXT, '.', ',')", "FORMAT csv, DELIMITER ';'"),
@@ -29,11 +23,8 @@ FORMS = {
 
 def scan(path, *options):
     """The result, CPU seconds and peak megabytes of the whole command."""
-    command = [sys.executable, "-c", SCAN, "scan", path, "--residual", "error", "--json", *options]
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    result, status = subprocess.run(command, capture_output=True, text=True).stdout.split("\n", 1)
-    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return json.loads(result), seconds, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1e3
+    out, seconds, megabytes = process("scan", path, "--residual", "error", "--json", *options)
+    return json.loads(out), seconds, megabytes
 
 
 def main(rows, folder):
