@@ -38,7 +38,7 @@ _COSTS = {
 _FEATURE_COST = (0.03, 11.0)  # any other
 _STAND_IN_COST = (0.12, 0.0)  # on a robot, rays and the like can single out almost any place
 _STRIP_COST = (0.5, 0.0)  # x without y runs across the whole map, which is no place
-_SECOND_CAUSE_COST = (0.18, 4.0)
+_SECOND_CAUSE_COST = (0.15, 4.0)
 _WINDOW_COSTS = ((0.0, 0.0), (0.12, 7.0), (0.13, 10.0))  # by its ends; time fits any one event
 _SEARCHED_SETS = 4
 _TIDY_SHARE = 0.97
@@ -207,7 +207,7 @@ def _tidied(scene: Scene, signature: Signature, best: Explanation, known: Floats
         if not scene.motion or faulty.sum() < 3:
             return best
         # One long ellipse may reach two places. The other is left to become a RIM of its own.
-        group = max(groups(points, faulty), key=lambda rows: known[rows].sum())
+        group = max(groups(points, faulty, support * best.rows), key=lambda rows: known[rows].sum())
         if (faulty & ~group).any():
             support[~group], faulty, needed = np.minimum(support[~group], 0), faulty & group, 0.0
     options, values = [], []

@@ -21,7 +21,7 @@ def trimmed(blocks: Blocks, capacity: int, rims: Iterable[Bools]) -> Blocks:
     for rows in rims:
         near = np.convolve(_newest(rows, KEPT_PER_RIM), np.ones(2 * _MARGIN + 1))[_MARGIN:-_MARGIN]
         # After a long stay inside, only old blocks show that it has an outside at all.
-        keep |= (near > 0) | _newest(~rows, KEPT_PER_RIM // 2)
+        keep |= (near > 0) | _newest(~rows, capacity // 3)
     return blocks[keep]
 
 

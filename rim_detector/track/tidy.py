@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from rim_detector.track.extent import bounds, interval
 from rim_detector.track.finding import PLACE
 
 _MIN_HALF_WIDTH = 0.2  # m
-_APART = 2.0  # m between separate places
+_APART, _FAR_APART = 2.0, 5.0  # m between separate places
+_HEALTHY = 10.0  # nats
 _HALF_WIDTH = 0.5  # m: the next pass will not follow the same line
 
 
@@ -43,14 +45,18 @@ def ends_near_zero(region: Region, points: Floats) -> bool:
     return bool(np.abs(bounds(region, 0)).min() < 0.04 * np.fmax.reduce(np.abs(points[:, 0])))
 
 
-def groups(points: Floats, faulty: Bools) -> list[Bools]:
-    """The floor, cut across the faulty positions' long axis wherever those lie far apart."""
+def groups(points: Floats, faulty: Bools, support: Floats) -> list[Bools]:
+    """The floor, cut where faulty positions lie far apart or have healthy floor between them."""
     along = points @ np.linalg.eigh(np.cov(points[faulty].T))[1][:, -1]
     stride = np.median(np.linalg.norm(np.diff(points[faulty], axis=0), axis=1))
-    ordered = np.sort(along[faulty])
-    gaps = np.flatnonzero(np.diff(ordered) > max(_APART, 5 * stride))
-    part = np.searchsorted((ordered[gaps] + ordered[gaps + 1]) / 2, along)
-    return [part == index for index in range(len(gaps) + 1)]
+    cuts = [
+        (low + high) / 2
+        for low, high in pairwise(np.sort(along[faulty]).tolist())
+        if high - low > max(_APART, 5 * stride)
+        and (high - low > _FAR_APART or support[(along > low) & (along < high)].sum() < -_HEALTHY)
+    ]
+    part = np.searchsorted(cuts, along)
+    return [part == index for index in range(len(cuts) + 1)]
 
 
 def _along_path(points: Floats, support: Floats, faulty: Bools) -> Iterator[Region]:
