@@ -47,11 +47,14 @@ def long_run_factor(error: Floats, variance: Floats) -> float:
     return float((windows * factor + 1) / (windows + 1) * (1 + 2 / np.sqrt(windows)))
 
 
-def drift(error: Floats, variance: Floats) -> float:
-    """The SD of means over a dozen seconds that the long-run variance clearly leaves over."""
+def drift(error: Floats, variance: Floats) -> tuple[float, float]:
+    """The SD of means over a dozen seconds that the long-run variance clearly leaves over, and the
+    SD that the run cannot rule out."""
     mean, noise = window_mean(error, 1 / variance, _SLOW)
     windows = len(error) / (2 * _SLOW + 1)
-    if np.mean(mean**2 / noise) < 1 + 2.5 * np.sqrt(1.5 / windows):
-        return 0.0
+    ratio, chance = np.mean(mean**2 / noise), 2.5 * np.sqrt(1.5 / windows)
+    if ratio < 1 + chance:
+        return 0.0, float(np.sqrt(max(ratio * (1 + chance) - 1, 0.0) * np.median(noise)))
     weight = 1 / (noise + np.median(mean**2)) ** 2
-    return float(np.sqrt(max(np.average(mean**2 - noise, weights=weight), 0.0)))
+    found = float(np.sqrt(max(np.average(mean**2 - noise, weights=weight), 0.0)))
+    return found, found

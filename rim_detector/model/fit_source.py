@@ -92,7 +92,7 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
         scale=scale,
         gain=Gain(*gain.tolist()),
         bias=round(float(coefficients[-1]), 6),
-        gain_sd=_gain_sd(sided, fit, fit.drift**2 / looks),
+        gain_sd=_gain_sd(sided, fit, fit.possible_drift**2 / looks),
         noise=Noise(*np.sqrt(noise).round(5).tolist()),
         # The fit took up the mean of the drift, which a later run is off by as well.
         drift=fit.drift * float(np.sqrt(1 + 2 / looks)),

@@ -52,6 +52,7 @@ class Fit:
     covariance: Floats
     noise: Floats  # weights of the terms, for the long-run variance
     drift: float
+    possible_drift: float
     healthy: Bools
 
 
@@ -76,7 +77,7 @@ def fit_healthy(problem: Regression) -> Fit:
     noise = fit_variance(error**2, terms, problem.floor / _SLACK)
     noise = np.maximum(noise * long_run_factor(error, terms @ noise), problem.floor)
     _, covariance = problem.solve(healthy / (problem.terms @ noise))
-    return Fit(coefficients, covariance, noise, drift(error, terms @ noise), healthy)
+    return Fit(coefficients, covariance, noise, *drift(error, terms @ noise), healthy)
 
 
 def _wander(error: Floats, variance: Floats) -> float:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from rim_detector.model.motion import AXES, Prediction, moving
+from rim_detector.model.motion import AXES, STILL, Prediction, moving
 from rim_detector.observe.aligner import Cause, Rows
 
 SILENT = "odometry has gone silent"
@@ -21,6 +21,7 @@ _UNREAD = "the sensors that the model needs are silent"
 _MISFIT = "the model does not fit this robot: its speeds are off by more than half"
 _STOPPED = {Cause.PAUSED: "paused", Cause.REPLAYED: "messages repeat, as when a bag loops"}
 _MEMORY = 10.0  # s of motion that the current state looks back on
+_FITTED = 5.0  # s
 _BRIEF = 3.0  # s: every start, stop and hiccup costs a little
 
 
@@ -32,6 +33,7 @@ class Sight:
         self._motion: dict[str, float] = defaultdict(float)
         self._recent: dict[str, float] = defaultdict(float)
         self._fit = np.zeros(2)  # recent sums of residual × predicted, and of predicted²
+        self._fitted = 0.0  # s of motion that the model has fitted
         self._seconds = np.zeros(len(Cause))  # moving or not
         self._cause = Cause.NONE
         self._parked = 0.0
@@ -65,9 +67,7 @@ class Sight:
             uncommanded |= ~seen & ~moving(prediction.command) & ~moving(rows.command)
             uncovered = prediction.uncovered * rows.seconds.mean()
             ignored = prediction.stalled * rows.seconds.mean()
-            predicted = prediction.predicted * prediction.valid * [name in AXES for name in names]
-            self._fit += (prediction.residual * predicted).sum(), (predicted**2).sum()
-            verdict = _MISFIT if abs(self._fit[0]) > 0.5 * self._fit[1] else _SEEN
+            verdict = self._verdict(prediction, names, seconds @ seen)
         rest = seconds @ ~(seen | uncommanded)
         ignored = min(ignored, rest)
         rest -= ignored
@@ -81,7 +81,21 @@ class Sight:
             _UNREAD if unread else _DISTURBED: max(rest - uncovered, 0.0),
         }
 
+    def _verdict(self, prediction: Prediction, names: Sequence[str], seconds: float) -> str:
+        """A model that has fitted for a while is this robot's, so its misfits are faults."""
+        least = [3 * STILL[AXES.index(name)] if name in AXES else math.inf for name in names]
+        predicted = prediction.predicted * prediction.valid * (abs(prediction.predicted) > least)
+        self._fit += (prediction.residual * predicted).sum(), (predicted**2).sum()
+        if self._fitted > _FITTED:
+            for tally in self._motion, self._recent:
+                tally[_SEEN] += tally.pop(_MISFIT, 0.0)
+        elif abs(self._fit[0]) > 0.5 * self._fit[1]:
+            return _MISFIT
+        self._fitted += seconds * predicted.any()
+        return _SEEN
+
     def forget_model(self) -> None:
+        self._fitted = 0.0
         self._recent.clear()
         self._fit[:] = 0
 
@@ -117,6 +131,8 @@ class Sight:
 
 def _main_loss(seconds: Mapping[str, float], share: float) -> str | None:
     losses = {kind: amount for kind, amount in seconds.items() if kind != _SEEN}
+    if seconds.get(_SEEN, 0.0) > 0.2 * losses.get(_UNCOVERED, math.inf):
+        del losses[_UNCOVERED]  # the rest of the motion is watched as well as ever
     if sum(losses.values()) > max(_BRIEF, share * sum(seconds.values())):
         return max(losses, key=losses.__getitem__)
     return None

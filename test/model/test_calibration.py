@@ -250,6 +250,17 @@ def test_a_rough_model_admits_its_error():
     assert 0.4 < np.sqrt(np.mean(np.square(errors))) < 1.6
 
 
+def test_a_short_run_allows_for_drift_that_it_cannot_prove():
+    errors = []
+    for seed in range(8):
+        log = steady(60, noise=0.05, seed=seed)
+        log.twist[:, 0] += 0.008 * np.sin(log.time / 25 + seed)
+        model = calibrate([log])
+        clean = steady(noise=0.0)
+        errors.append(shift(predict(model, clean), clean.usable) / model.gain_sd[0])
+    assert np.sqrt(np.mean(np.square(errors))) < 1.8
+
+
 def test_an_axis_that_was_never_used_is_uncertain_and_hardly_covered():
     model = calibrate([steady(60)])
     assert model.gain_sd[0] < 0.01 < 0.2 < model.gain_sd[1]

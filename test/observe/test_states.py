@@ -153,6 +153,21 @@ def test_motion_somewhat_beyond_calibration_is_watched_and_told():
     assert "judged with caution: the calibration does not cover" in robot.problems(observer)
 
 
+def test_a_robot_that_is_mostly_too_fast_is_watched_for_the_rest():
+    stream = events()
+    too_fast([event for event in stream if event[2] > START + 15])
+    _, observer = observe(stream)
+    assert observer.overall().state == State.WATCHING
+    assert "not seen: the calibration does not cover" in robot.problems(observer)
+
+
+def test_a_large_fault_in_most_of_the_run_is_no_misfit():
+    stream = events()
+    scaled(0.3, [event for event in stream if event[2] > START + 10])
+    _, observer = observe(stream)
+    assert observer.status(END).state == observer.overall().state == State.WATCHING
+
+
 def test_a_model_says_which_of_its_sensors_are_missing():
     observer = Observer(settings(), calibrate([robot.run().motion_log(channels=True)]))
     feed(observer, events("joints"))
