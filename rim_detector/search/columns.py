@@ -11,6 +11,7 @@ from rim_detector.arrays import Bools, Floats, Ints, wrap
 from rim_detector.jit import kernel
 from rim_detector.region import Region
 
+NO_SCALE = 1e-60  # a spread below this counts as none, since its square would underflow
 _SAMPLE = 512  # rows that place the bins
 _CHUNK = 512  # rows transposed at a time, to stay in cache
 _FAR = 1e6  # in spreads; keeps squares finite in single precision
@@ -77,8 +78,8 @@ def make_columns(context: Floats, angles: list[int]) -> Columns:
 
     middle = np.where(angular, 0.0, np.nan_to_num(quantiles[:, bins // 2]))
     spread = quantiles[:, -2] - quantiles[:, 1]
-    spread = np.where(spread > 0, spread, quantiles[:, -1] - quantiles[:, 0])
-    spread = np.where(spread > 0, spread, 1.0)
+    spread = np.where(spread > NO_SCALE, spread, quantiles[:, -1] - quantiles[:, 0])
+    spread = np.where(spread > NO_SCALE, spread, 1.0)
     edges = ((quantiles[:, 1:-1] - middle[:, None]) / spread[:, None]).astype(np.float32)
     # A value that fills several bins, such as a zero command, gets a bin of its own.
     edges[:, :-1] -= np.float32(1e-5) * (edges[:, :-1] == edges[:, 1:])

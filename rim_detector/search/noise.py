@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from rim_detector.arrays import Floats
+from rim_detector.search.columns import NO_SCALE
 
 Draw = Callable[[np.random.Generator], Floats]  # residuals in which no region is shifted
 
@@ -25,8 +26,8 @@ def robust_scale(residuals: Floats) -> Floats:
     """Each column's standard deviation, were it normal, from its 90% point; never zero."""
     scale = median(np.abs(residuals - median(residuals)), 0.9) / 1.645
     # Residuals that are nearly all equal have no such point.
-    scale = np.where(scale > 0, scale, np.sqrt(np.mean(residuals**2, axis=0)))
-    return np.where(scale > 0, scale, 1.0)
+    scale = np.where(scale > NO_SCALE, scale, np.sqrt(np.mean(residuals**2, axis=0)))
+    return np.where(scale > NO_SCALE, scale, 1.0)
 
 
 def robust_covariance(residuals: Floats) -> Floats:

@@ -73,8 +73,7 @@ def test_residuals_without_noise(times):
     assert rim.features == ("f1",) and rim.shift == pytest.approx(0.5)
 
 
-# Old numpy warns of the remainder of NaN.
-@pytest.mark.filterwarnings("error", "ignore:invalid value encountered in remainder")
+@pytest.mark.filterwarnings("error")
 @given(st.data(), st.integers(2, 40), st.integers(1, 4), st.sampled_from([None, 0.5]))
 def test_odd_small_tables_give_consistent_rims(data, n, d, alpha):
     odd = st.sampled_from([0.0, 1.0, -1e30, 1e-30, np.nan, np.inf]) | st.floats(-5, 5)
