@@ -1,11 +1,10 @@
 """Are confirmed RIMs real, and do they name the right cause?
 
-Sections: healthy, budget, faults, mixed, robots, real, soak. All run when none is named.
+Sections: healthy, budget, faults, mixed, robots, real. All run when none is named.
 """
 
 import argparse
 import tempfile
-import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,14 +12,11 @@ import numpy as np
 
 from benchmarks import recordings
 from benchmarks.common import add_data, heading, row
-from benchmarks.scoring import BATCH, Trial, model_for
+from benchmarks.scoring import Trial
 from rim_detector.offline.replay import replay
 from rim_detector.settings import Settings
 from rim_detector.settings.detect import DetectSettings
-from rim_detector.sim.observed import observations
-from rim_detector.sim.office import Scenario, simulate
 from rim_detector.sim.scenario import BASES, Fault
-from rim_detector.track.detector import Detector
 from rim_detector.track.finding import Stage
 
 HOUR = 3600.0
@@ -157,30 +153,8 @@ def real(options):
             row(f"{slowdown:.0%}", share([score > 0 for score in scores]), *figures, extra)
 
 
-def soak(options):
-    """One detector, a day of driving, two standing faults."""
-    detector, hours = Detector(), 2 if options.quick else 24
-    heading("hour", "detector's memory, MB", "confirmed RIMs so far")
-    first = Scenario(duration=HOUR, seed=options.seed, faults=("corridor", "left_turn"))
-    model = model_for(first)
-    for hour in range(hours):
-        if hour == 1:  # imports and compiled kernels are not the detector's
-            tracemalloc.start()
-        rows = observations(simulate(replace(first, seed=first.seed + hour)), model)
-        rows.time[:] += hour * HOUR
-        rows.context[:, rows.schema.features.index("time")] = rows.time
-        for start in range(0, len(rows), BATCH):
-            detector.add(rows[start : start + BATCH])
-        del rows
-        if hour + 1 in (2, 4, 8, 16, 24):
-            row(
-                hour + 1, f"{tracemalloc.get_traced_memory()[0] / 1e6:.1f}", len(detector.history())
-            )
-    tracemalloc.stop()
-
-
 def main():
-    sections = {f.__name__: f for f in (healthy, budget, faults, mixed, robots, real, soak)}
+    sections = {f.__name__: f for f in (healthy, budget, faults, mixed, robots, real)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--quick", action="store_true")

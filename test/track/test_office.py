@@ -3,7 +3,9 @@
 import pytest
 
 from benchmarks.scoring import Trial
+from benchmarks.soak import soak
 from benchmarks.trust import CAUSES, NOISES, in_time
+from rim_detector.settings import Settings
 from rim_detector.sim.scenario import Fault
 from rim_detector.track.finding import Stage
 
@@ -37,3 +39,11 @@ def test_a_fault_that_comes_and_goes():
     (rim,) = Trial(seed=1, faults=(Fault("corridor", start=130, end=330),), duration=600).rims
     assert (rim.region.features, rim.stage) == (("x", "y"), Stage.RETIRED)
     assert 130 < rim.confirmed_at < 330 < rim.retired_at
+
+
+def test_a_short_soak_remembers_a_bounded_part_and_keeps_its_rims():
+    settings = Settings().updated({"detect.buffer_duration": 120})
+    *_, (_, detector) = soak(1500, settings, seed=1)
+    # Of about 2,800 blocks: the buffer's 240, and what the two RIMs hold on to.
+    assert int(detector.status().details["blocks in memory"]) < 1100
+    assert sorted(rim.region.features for rim in detector.history()) == [("cmd_wz",), ("x", "y")]
