@@ -158,7 +158,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--seed", type=int, default=70_000, help="the first one")
+    parser.add_argument("--seed", type=int, default=72_000, help="the first one")
     add_data(parser)
     options = parser.parse_args()
     options.seeds = range(options.seed, options.seed + (3 if options.quick else 20))

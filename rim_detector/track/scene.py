@@ -19,6 +19,7 @@ CLIP = 2.5  # standard deviations that one block can count for
 FOR_FITTING, FOR_TESTING = (1,), (8, 24)
 
 _GAIN_SDS = 3.0
+_CRAWL = 0.75  # of the usual speed
 _SLACK = 1.25
 _MIN_WINDOWS = 10
 _QUANTILE, _NORMAL_QUANTILE = 0.6, 0.8416  # of |z|
@@ -63,7 +64,18 @@ class Scene:
         )
         # These errors are the same in block after block, so they never average out.
         lasting = np.hypot(DRIFT_SDS * drift, _GAIN_SDS * gain_sd * size)
-        return np.hypot(np.maximum(settings.min_shift * size, floor), lasting)
+        return np.hypot(np.maximum(settings.min_shift * self._scale(size), floor), lasting)
+
+    def _scale(self, size: Floats) -> Floats:
+        """What a shift is small against. A slide, or an error at a crawl: the robot's speed."""
+        residuals, scale = self.schema.residuals, size.copy()
+        if self.motion and "vx" in residuals and len(size):
+            speed = size[:, residuals.index("vx")]
+            linear = np.array(self.schema.units) == LINEAR
+            scale[:, linear] = np.maximum(size[:, linear], _CRAWL * np.median(speed))
+            if "vy" in residuals:
+                scale[:, residuals.index("vy")] = np.maximum(scale[:, residuals.index("vy")], speed)
+        return scale
 
     def allowed(self, known: Floats, margin: Floats) -> tuple[Floats, Floats]:
         """The lowest and highest residuals that are no news, given the `known` RIMs' shifts.

@@ -82,3 +82,14 @@ def test_drift_that_the_model_declares_is_tolerated():
 
     assert rims(drive(0, 4 * LAP, wander, slowdown=0.05))
     assert rims(drive(0, 4 * LAP, wander, slowdown=0.05, drift=(0.01, 0.0))) == []
+
+
+def test_a_slide_is_measured_against_the_forward_speed():
+    def sliding(speed):
+        rows = drive(0, 4 * LAP, elsewhere, residuals=("vx", "vy"), units=("m/s", "m/s"))
+        rows.predicted[:, 1] = 0
+        rows.residual[:, 1] += speed
+        return rims(rows)
+
+    assert sliding(0.007) == []
+    assert "slides left by 0.03" in sliding(0.03)[0].description
