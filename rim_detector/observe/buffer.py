@@ -2,12 +2,36 @@
 
 from __future__ import annotations
 
+import zlib
 from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
 
 from rim_detector.observations import Observations
 
 MAX_BYTES = 64 * 2**20
 _IDLE_BATCHES = 20
+_OVERHEAD = 1500  # bytes of Python objects, which dominate in tiny batches
+
+
+class _Kept:
+    """A batch with its context compressed: slow sensors repeat their values row after row."""
+
+    def __init__(self, number: int, batch: Observations) -> None:
+        self.number = number
+        self._context = zlib.compress(batch.context.astype(float).tobytes(), 1)
+        self._rest = replace(batch, context=np.zeros(0))
+        self.bytes = _OVERHEAD + len(self._context) + sum(a.nbytes for a in self._rest.arrays())
+        # How long the rows with evidence lasted, dropouts aside.
+        steps = sorted(batch.time[1:] - batch.time[:-1]) or [0.0]
+        self.seconds = float(steps[len(steps) // 2] * batch.valid.any(axis=1).sum())
+
+    def batch(self) -> Observations:
+        shape = len(self._rest), len(self._rest.schema.features)
+        context = np.frombuffer(zlib.decompress(self._context)).reshape(shape)
+        return replace(self._rest, context=context)
 
 
 class RollingBuffer:
@@ -19,40 +43,31 @@ class RollingBuffer:
     def __init__(self, duration: float) -> None:
         self.next_number = 0
         self._duration = duration
-        self._evidence: deque[tuple[int, Observations]] = deque()
-        self._idle: deque[tuple[int, Observations]] = deque(maxlen=_IDLE_BATCHES)
+        self._evidence: deque[_Kept] = deque()
+        self._idle: deque[_Kept] = deque(maxlen=_IDLE_BATCHES)
         self._seconds = 0.0
         self._bytes = 0
 
     def append(self, batch: Observations) -> int:
         """Keep a batch, and return its number."""
-        number = self.next_number
+        kept = _Kept(self.next_number, batch)
         self.next_number += 1
         if not batch.valid.any():
-            self._idle.append((number, batch))
-            return number
-        self._evidence.append((number, batch))
-        self._count(batch, +1)
+            self._idle.append(kept)
+            return kept.number
+        self._evidence.append(kept)
+        self._count(kept, +1)
         while len(self._evidence) > 1 and (
-            self._bytes > MAX_BYTES
-            or self._seconds - _seconds(self._evidence[0][1]) >= self._duration
+            self._bytes > MAX_BYTES or self._seconds - self._evidence[0].seconds >= self._duration
         ):
-            self._count(self._evidence.popleft()[1], -1)
-        return number
+            self._count(self._evidence.popleft(), -1)
+        return kept.number
 
-    def since(self, number: int) -> list[tuple[int, Observations]]:
+    def since(self, number: int) -> Iterator[tuple[int, Observations]]:
         """The kept batches from `number` on, in order. Numbers may have gaps."""
-        kept = [entry for entry in (*self._evidence, *self._idle) if entry[0] >= number]
-        return sorted(kept, key=lambda entry: entry[0])
+        wanted = [kept for kept in (*self._evidence, *self._idle) if kept.number >= number]
+        return ((kept.number, kept.batch()) for kept in sorted(wanted, key=lambda k: k.number))
 
-    def _count(self, batch: Observations, sign: int) -> None:
-        overhead = 1500  # of the Python objects, which dominates in tiny batches
-        size = batch.context.nbytes + batch.covariance.nbytes + 2 * batch.residual.nbytes
-        self._bytes += sign * (size + overhead)
-        self._seconds += sign * _seconds(batch)
-
-
-def _seconds(batch: Observations) -> float:
-    """How long the rows with evidence lasted, dropouts aside."""
-    steps = sorted(batch.time[1:] - batch.time[:-1]) or [0.0]
-    return float(steps[len(steps) // 2] * batch.valid.any(axis=1).sum())
+    def _count(self, kept: _Kept, sign: int) -> None:
+        self._bytes += sign * kept.bytes
+        self._seconds += sign * kept.seconds

@@ -225,12 +225,15 @@ def test_the_buffer_rolls_on_evidence_only():
     for _ in range(1000):
         rolling.append(idle)
     assert [number for number, _ in rolling.since(0)] == kept + list(range(1010, 1030))
-    assert rolling.since(1029) == [(1029, idle)]
+    ((number, batch),) = rolling.since(1029)
+    assert (number, batch.schema) == (1029, idle.schema)
+    np.testing.assert_equal(batch.arrays(), idle.arrays())
 
 
 def test_the_buffer_is_bounded_in_bytes(monkeypatch):
     monkeypatch.setattr(buffer, "MAX_BYTES", 100_000)
     rolling, moving = RollingBuffer(7200), second_of_rows(True)
+    moving.context[:] = np.random.default_rng(0).normal(size=moving.context.shape)  # incompressible
     for _ in range(100):
         rolling.append(moving)
     assert 50_000 < sum(batch.context.nbytes for _, batch in rolling.since(0)) <= 100_000
