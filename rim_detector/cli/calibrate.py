@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 from rim_detector.cli.common import add_json, add_params, print_result, tell
+from rim_detector.errors import RimError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,6 +36,8 @@ def run(arguments: argparse.Namespace) -> None:
             for note in bag.notes:
                 tell(f"{path}: {note}")
     model = calibrate(logs)
+    if model.blind_reason:
+        raise RimError(f"no model was written, since it would be blind: {model.blind_reason}")
     model.save(arguments.output)
 
     lines = model.describe()

@@ -35,6 +35,18 @@ def test_too_little_motion_is_an_error_even_when_given_twice(cli, bags, tmp_path
     assert not list(tmp_path.iterdir())
 
 
+def test_a_blind_run_is_an_error_and_keeps_the_old_model(cli, bags, tmp_path):
+    run, output = simulate(Scenario(duration=45)), tmp_path / "model.yaml"
+    run.trace.twist[:] = 0
+    write_bag(tmp_path / "stuck", run, topics=["cmd_vel", "odom"])
+    cli("calibrate", *bags, "-o", output)
+    before = output.read_bytes()
+    status, text, message = cli("calibrate", tmp_path / "stuck", "-o", output)
+    assert (status, text) == (1, "")
+    assert "would be blind: odometry shows no motion" in message
+    assert output.read_bytes() == before
+
+
 def test_settings_choose_the_topics(cli, bags, tmp_path):
     (params := tmp_path / "params.yaml").write_text("topics: {command: /elsewhere}")
     status, _, message = cli("calibrate", *bags, "-o", tmp_path / "model.yaml", "--params", params)

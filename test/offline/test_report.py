@@ -16,7 +16,7 @@ from rim_detector.observations import State, Status
 from rim_detector.offline.report import sample
 from rim_detector.offline.report.chart import Axis, Chart
 from rim_detector.offline.report.floor import floor_chart
-from rim_detector.offline.report.page import check_output
+from rim_detector.offline.report.page import check_output, write_page
 from rim_detector.offline.report.picture import write_picture
 from rim_detector.offline.report.plots import outline
 from rim_detector.offline.report.replay import write_replay_report
@@ -195,10 +195,16 @@ def test_the_picture_stands_alone(tmp_path):
 
 
 def test_a_report_replaces_only_a_report(tmp_path):
-    for name in ("table.html", "run.db3", "old.html"):
-        (tmp_path / name).write_text("data")
+    own = '<!doctype html>\n<html lang="en"><head><title>Notes on rim-detector replay</title>'
+    for name in ("mine.html", "run.db3"):
+        (tmp_path / name).write_text(own)
+    for name in ("table.html", "old.html"):
+        write_page(tmp_path / name, "behavior compare", "<größe>\n.csv")
     check_output(tmp_path / "old.html", tmp_path / "table.html", None)
     check_output(tmp_path / "new" / "page.html")
-    for name in ("table.html", "run.db3", "run.db3/page.html", "."):
+    for name in ("mine.html", "table.html", "run.db3", "run.db3/page.html", "."):
         with pytest.raises(RimError):
             check_output(tmp_path / name, tmp_path / "table.html")
+    with pytest.raises(RimError, match="not a rim-detector report"):
+        write_page(tmp_path / "mine.html", "replay", "run")
+    assert (tmp_path / "mine.html").read_text() == own

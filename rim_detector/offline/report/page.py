@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -12,6 +13,12 @@ from rim_detector.errors import RimError
 from rim_detector.offline.report.style import STYLE
 
 Child = Element | str | None
+
+# How every page of `write_page` begins, in each release.
+_OUR_START = re.compile(
+    rb'<!doctype html>\n<html lang="en"><head>(<meta [^>]*>)+<title>[^<]*: rim-detector '
+)
+_START_BYTES = 2**14
 
 
 def tag(name: str, /, *children: Child, **attributes: object) -> Element:
@@ -32,13 +39,26 @@ def check_output(path: Path, *inputs: Path | None) -> None:
     if path.exists():
         if any(one and one.exists() and path.samefile(one) for one in inputs):
             raise RimError(f"will not write the report over its input {path}")
-        if not path.is_file() or (path.stat().st_size and path.suffix.lower()[:4] != ".htm"):
-            raise RimError(f"will not write the report over {path}, which is not an .html file")
+        if not _is_replaceable(path):
+            raise RimError(f"will not write over {path}, which is not a rim-detector report")
     storage.check_output(path)
+
+
+def _is_replaceable(path: Path) -> bool:
+    """Whether it is an empty file or a page of ours."""
+    if not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            start = file.read(_START_BYTES)
+    except OSError as error:
+        raise RimError(f"cannot read {path}: {error.strerror}") from error
+    return not start or bool(_OUR_START.match(start))
 
 
 def write_page(path: Path, command: str, subject: str, *parts: Child) -> None:
     """Write what `rim-detector COMMAND` found in `subject`. The first part is the verdict."""
+    check_output(path)
     policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     head = tag(
         "head",
