@@ -35,9 +35,11 @@ def extract_rows(data: bytes, encoding: str, rows_path: Path) -> Layout:
     """Write the rows under the header to `rows_path` as UTF-8, each on the line that it had."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(
-        data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1
-    ).best()
+    matches = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=1)
+    # Their ranking is made for prose, but multi-byte UTF-8 is never valid by chance.
+    match = max(
+        matches, key=lambda one: one.encoding == "utf_8" and one.multi_byte_usage > 0, default=None
+    )
     if match is None:
         raise RimError(
             f"it is not {encoding or 'UTF-8, UTF-16 or Windows-1252'} text: name its encoding"

@@ -108,6 +108,14 @@ def test_names_match_in_any_letter_case_unless_that_is_unclear(read):
         table.name("Ab")
 
 
+@pytest.mark.parametrize("rows", [3, 30, 300])
+@pytest.mark.parametrize("floor", ["old tile", "20 °C", "±½"])
+def test_valid_utf_8_is_read_as_utf_8_however_many_symbols_it_has(read, rows, floor):
+    body = "".join(f"{n},{floor},−0.{n}5\n" for n in range(rows))
+    table = read("x,floor,res\n" + body)
+    assert table.columns["res"].tolist() == [float(f"-0.{n}5") for n in range(rows)]
+
+
 def test_another_code_page_can_be_named(read):
     content = "скорость;a\n0,5;1\n".encode("cp1251")
     assert "Windows-1252" in read(content).notes[0]
