@@ -11,7 +11,7 @@ from ament_index_python import get_package_share_directory
 
 
 def isolated() -> dict[str, str]:
-    """Variables for a ROS domain of its own, on shared memory alone: no socket is opened."""
+    """Variables for a ROS domain of its own, on shared memory alone: no socket is bound."""
     profile = str(Path(get_package_share_directory("rim_detector"), "config", "shm-only.xml"))
     domains = [str(n) for n in range(1, 101) if str(n) != os.environ.get("ROS_DOMAIN_ID")]
     return {
@@ -23,6 +23,10 @@ def isolated() -> dict[str, str]:
         "ROS_LOCALHOST_ONLY": "",
         "ROS_DISCOVERY_SERVER": "",
         "ROS_STATIC_PEERS": "",
+        "ROS2_EASY_MODE": "",
+        # A file of variables outranks these, and a profile in the working folder outranks ours.
+        "FASTDDS_ENVIRONMENT_FILE": "",
+        "SKIP_DEFAULT_XML_FILE": "1",
     }
 
 
