@@ -19,6 +19,7 @@ from rim_detector.track.finding import Finding, Stage
 _HEIGHT = 0.3  # m, of an ellipsoid
 _SPOT = 0.15  # m
 _TEXT = 0.35  # m
+_SPACE = _TEXT / 2  # RViz 2 takes `scale.x` for the width of a space, which is otherwise huge
 _COLORS = ((0.9, 0.3, 0.1), (0.1, 0.5, 0.9), (0.8, 0.3, 0.8), (0.1, 0.7, 0.5), (0.9, 0.7, 0.1))
 _CANDIDATE_COLOR = (0.6, 0.6, 0.6)
 
@@ -75,7 +76,7 @@ def _draw(finding: Finding, stamp: Time, labels: list[Point]) -> Iterator[Marker
         1.0,
         type=Marker.TEXT_VIEW_FACING,
         pose=Pose(position=Point(x=x, y=y + 3 * _TEXT, z=1.0)),
-        scale=Vector3(z=_TEXT),
+        scale=Vector3(x=_SPACE, z=_TEXT),
         text=textwrap.fill(f"{name} {finding.id}: {finding.description}", 45),
     )
 

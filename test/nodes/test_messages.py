@@ -128,6 +128,7 @@ def test_any_other_rim_is_drawn_only_where_it_was_met():
     _, spots, label = markers([LEFT_TURNS], Time()).markers
     assert (spots.type, label.type) == (Marker.SPHERE_LIST, Marker.TEXT_VIEW_FACING)
     assert [(point.x, point.y) for point in spots.points] == [(1, 1), (2, 5)]
+    assert 0 < label.scale.x < label.scale.z  # the width of a space
 
 
 def test_each_array_clears_the_last_and_repeats_no_id():
