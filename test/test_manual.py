@@ -41,3 +41,10 @@ def test_troubleshooting_quotes_real_messages():
     first_cells = re.findall(r"^\| (`.*?`) \|", prose(ROOT / "docs" / "troubleshooting.md"), re.M)
     parts = [part for cell in first_cells for part in re.split("`, `|`|…", cell)]
     assert parts and [part for part in parts if part.strip() not in said] == []
+
+
+def test_the_nav2_setup_keeps_the_sites_filters_and_has_one_speed_filter():
+    page = (ROOT / "docs" / "planners.md").read_text("utf-8")
+    assert not re.search(r"^ +filters:", page, re.M)  # pasted, it would replace the site's list
+    lists = re.findall(r"`\[(.*rim_keepout.*)\]`", page)
+    assert lists and all(one.count("speed") == 1 for one in lists)
