@@ -10,6 +10,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from launch import LaunchDescription
+from rim_detector.nodes.launching import give_up_if_it_cannot_start
 
 ARGUMENTS = (
     ("namespace", "", "The robot's namespace"),
@@ -50,6 +51,9 @@ def nodes(context):
             namespace=given["namespace"],
             parameters=[*files, overrides],
             output="screen",
+            respawn=True,
+            respawn_delay=2.0,
+            on_exit=give_up_if_it_cannot_start,
             condition=IfCondition(LaunchConfiguration(name)),
         )
     config = Path(get_package_share_directory("rim_detector"), "config", "rim_detector.rviz")

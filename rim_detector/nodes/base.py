@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +23,7 @@ from rclpy.timer import Timer
 from std_msgs.msg import Header
 
 from rim_detector.errors import RimError
+from rim_detector.nodes.processes import CANNOT_START, CRASHED
 from rim_detector.observations import State, Status
 from rim_detector.settings import Settings
 from rim_detector.settings.declare import Declaration, Value
@@ -29,6 +31,7 @@ from rim_detector.settings.declare import Declaration, Value
 QUEUE_DEPTH = 2000  # messages that may wait while a node is held up
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
+_STOP_DEADLINE = 4  # s; `ros2 launch` escalates after 5
 _ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 _LEVELS = {
     State.WAITING: DiagnosticStatus.WARN,
@@ -93,7 +96,11 @@ class RimNode(Program):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.settings = self._declare_settings()
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        # Most aggregators listen globally, but Clearpath's does in the robot's namespace.
+        topics = {self.resolve_topic_name(name): name for name in ("diagnostics", "/diagnostics")}
+        self._diagnostics = [
+            self.create_publisher(DiagnosticArray, name, 10) for name in topics.values()
+        ]
         self._logged_state: State | None = None
         every(self, 1.0, self._report)
 
@@ -128,27 +135,39 @@ class RimNode(Program):
             hardware_id=self.get_namespace(),
             values=[KeyValue(key=key, value=value) for key, value in values.items()],
         )
-        self._diagnostics.publish(DiagnosticArray(header=header(self), status=[entry]))
+        for publisher in self._diagnostics:
+            publisher.publish(DiagnosticArray(header=header(self), status=[entry]))
 
 
 def run(make_node: Callable[[], Program]) -> None:
-    """Spin a node until SIGINT or SIGTERM. A `RimError` becomes one message and exit status 1."""
-    # Signals only ask for a stop, so that no callback is cut short and `finish` can save.
+    """Spin a node until SIGINT or SIGTERM, and end the process. A `RimError` is one message."""
     stop: list[int] = []
+
+    def ask_to_stop(number: int, _: object) -> None:
+        """No callback is cut short, so `finish` can save. If that takes too long, SIGALRM kills."""
+        if not stop:
+            signal.alarm(_STOP_DEADLINE)
+        stop.append(number)
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: stop.append(received))
+        signal.signal(number, ask_to_stop)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    status = CANNOT_START
     try:
         node = make_node()
+        status = CRASHED
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         while not stop:
             executor.spin_once(timeout_sec=0.5)
         node.finish()
         node.destroy_node()
+        status = 0
     except RimError as error:
-        sys.exit(f"rim_detector: {error}")
-    finally:
-        rclpy.try_shutdown()
+        print(f"rim_detector: {error}", file=sys.stderr)
+    except Exception:
+        traceback.print_exc()
+    rclpy.try_shutdown()
     if threading.active_count() > 1:  # a compiler cannot be stopped, and may take too long
-        os._exit(0)
+        os._exit(status)
+    sys.exit(status)

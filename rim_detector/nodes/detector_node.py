@@ -14,6 +14,7 @@ from rim_detector.msg import MembershipStamped, RimArray
 from rim_detector.nodes import query
 from rim_detector.nodes.base import LATCHED, RimNode, every, header, run
 from rim_detector.nodes.convert import rim_message
+from rim_detector.nodes.cutoff import Cutoff
 from rim_detector.nodes.markers import markers
 from rim_detector.nodes.masks import MaskPublisher
 from rim_detector.nodes.saved import SavedState
@@ -44,6 +45,8 @@ class DetectorNode(RimNode):
         self._worker = Worker(detector, self._saved, live.cpu_budget, changed.trigger)
         self._worker.start()
         self._stream = ObservationSubscriber(self, self._receive, live.timeout)
+        self._saved_reset = SavedState(self, "reset.yaml")
+        self._stream.cutoff = self._saved_cutoff = self._saved_reset.load(Cutoff.load)
 
         self.create_service(QueryRims, "rim/query", self._query)
         self.create_service(DismissRim, "rim/dismiss", self._dismiss)
@@ -52,12 +55,20 @@ class DetectorNode(RimNode):
 
     def status(self) -> Status:
         status = self._stream.status().then(self._worker.snapshot.status)
-        problems = self._worker.problems.current() + self._saved.problems + self._masks.problems
+        problems = self._worker.problems.current() + self._file_problems() + self._masks.problems
         details = {"rows waiting": str(self._worker.rows_waiting)}
         return status.then(replace(status, problems=problems, details=details))
 
     def finish(self) -> None:
         self._worker.stop()
+
+    def _file_problems(self) -> tuple[str, ...]:
+        return self._saved.problems + self._saved_reset.problems
+
+    def _save_cutoff(self) -> None:
+        cutoff = self._stream.cutoff
+        if cutoff and cutoff != self._saved_cutoff and self._saved_reset.save(cutoff.save):
+            self._saved_cutoff = cutoff
 
     def _rims(self) -> RimSet:
         return RimSet(self._worker.snapshot.findings, self.status().state)
@@ -75,6 +86,7 @@ class DetectorNode(RimNode):
         if not self._located:
             self._publish_inside({})
         self._located = False
+        self._save_cutoff()
         self._publish()
 
     def _publish_inside(self, context: dict[str, Any]) -> None:
@@ -114,12 +126,19 @@ class DetectorNode(RimNode):
         return self._serve(dismiss, response, f"RIM {request.id} is dismissed")
 
     def _reset(self, _: Trigger.Request, response: Trigger.Response) -> Any:
-        return self._serve(Detector.reset, response, "all RIMs and evidence are forgotten")
+        def reset(detector: Detector) -> None:
+            # Evidence still on its way, or in the source's buffer, would confirm the same RIMs.
+            self._stream.cut_off()
+            self._save_cutoff()
+            self._worker.drop_queue()
+            detector.reset()
+
+        return self._serve(reset, response, "all RIMs and evidence are forgotten")
 
     def _serve(self, action: Callable[[Detector], None], response: Any, done: str) -> Any:
         try:
             self._worker.change(action)
-            response.success, response.message = True, "; ".join((done, *self._saved.problems))
+            response.success, response.message = True, "; ".join((done, *self._file_problems()))
         except RimError as error:
             response.message = str(error)
         return response

@@ -5,11 +5,14 @@ from __future__ import annotations
 import shlex
 
 from launch.action import Action
-from launch.actions import DeclareLaunchArgument, LogInfo, SetEnvironmentVariable
+from launch.actions import DeclareLaunchArgument, EmitEvent, LogInfo, SetEnvironmentVariable
 from launch.conditions import IfCondition
+from launch.events import matches_action
+from launch.events.process import ProcessExited, ShutdownProcess
 from launch.substitutions import LaunchConfiguration
 
 from rim_detector.nodes.isolation import isolated
+from rim_detector.nodes.processes import CANNOT_START
 
 
 def isolation_actions() -> list[Action]:
@@ -23,3 +26,10 @@ def isolation_actions() -> list[Action]:
         *(SetEnvironmentVariable(*variable, condition=wanted) for variable in variables.items()),
         LogInfo(msg=f"To listen from another shell: {export}", condition=wanted),
     ]
+
+
+def give_up_if_it_cannot_start(event: ProcessExited, _: object) -> list[Action]:
+    """Call off one node's respawn, since a wrong setting would only repeat its message."""
+    if event.returncode != CANNOT_START:
+        return []
+    return [EmitEvent(event=ShutdownProcess(process_matcher=matches_action(event.action)))]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from typing import Any
 from ament_index_python import get_package_prefix
 
 STOP_TIMEOUT = 5.0  # s, after which `ros2 launch` also escalates
+# A node's exit statuses. Only a crash is worth another start.
+CANNOT_START, CRASHED = 1, os.EX_SOFTWARE
 
 
 def start(

@@ -16,6 +16,7 @@ from rclpy.task import Future
 from rim_detector.msg import ObservationBatch
 from rim_detector.nodes.base import QUEUE_DEPTH, RecentProblems, every
 from rim_detector.nodes.convert import batch_observations
+from rim_detector.nodes.cutoff import Cutoff
 from rim_detector.observations import Observations, State, Status
 from rim_detector.srv import GetBuffer
 
@@ -25,9 +26,13 @@ _PATIENCE = 6.0  # s without an answer after which a gap is given up
 
 
 class ObservationSubscriber:
-    """Follows one source at a time, and fills gaps in its numbers from `rim/get_buffer`."""
+    """Follows one source at a time, and fills gaps in its numbers from `rim/get_buffer`.
+
+    Nothing up to `cutoff` is handed on.
+    """
 
     def __init__(self, node: Node, on_batch: Callable[[Observations], None], timeout: float):
+        self.cutoff: Cutoff | None = None
         self._on_batch, self._timeout = on_batch, timeout
         self._counts = Counter({"rows received": 0})
         self._problems = RecentProblems()
@@ -44,6 +49,12 @@ class ObservationSubscriber:
         """Whether the batch last handed on is the newest that the source has announced."""
         return self._last >= self._newest
 
+    def cut_off(self) -> None:
+        """Hand on nothing that the source has sent so far."""
+        self.cutoff = Cutoff(self._stream, self._newest)
+        self._last = self._newest
+        self._held.clear()
+
     def status(self) -> Status:
         """The source's own state, or `WAITING` once it has gone silent."""
         state, reason = self._source.state, self._source.reason
@@ -59,6 +70,7 @@ class ObservationSubscriber:
     def _follow(self, stream: int) -> None:
         self._stream, self._contested = stream, False
         self._last = self._newest = 0
+        self._begun = False
         self._held: dict[int, ObservationBatch] = {}
         self._asked, self._progressed = -math.inf, time.monotonic()
 
@@ -85,6 +97,10 @@ class ObservationSubscriber:
         self._source, self._heard = source, now
 
     def _order(self, message: ObservationBatch, now: float) -> None:
+        if self.cutoff and not self.cutoff.stream:
+            self.cutoff = Cutoff(message.stream, max(0, message.sequence - bool(message.time)))
+        if self.cutoff and self.cutoff.stream == message.stream:
+            self._last = max(self._last, self.cutoff.sequence)
         if self.caught_up:
             self._progressed = now
         self._newest = max(self._newest, message.sequence)
@@ -135,9 +151,9 @@ class ObservationSubscriber:
 
     def _advance(self, message: ObservationBatch) -> None:
         if message.sequence > self._last:
-            if self._last:
+            if self._begun:
                 self._counts["batches missed"] += message.sequence - self._last - 1
-            self._last = message.sequence
+            self._last, self._begun = message.sequence, True
             self._deliver(message)
 
     def _deliver(self, message: ObservationBatch) -> bool:

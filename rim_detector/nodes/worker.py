@@ -64,7 +64,7 @@ class Worker(threading.Thread):
         self._queue: deque[Observations] = deque()
         self._queue_changed = threading.Condition()
         self._queued_values = 0
-        self._stopping = False
+        self._stopping = self._compiled = False
 
         saved.load(detector.restore)
         self._saved_revision = detector.revision
@@ -86,6 +86,11 @@ class Worker(threading.Thread):
                 self.problems.note("queue", "observations come faster than they can be taken in")
             self._queue_changed.notify()
 
+    def drop_queue(self) -> None:
+        with self._queue_changed:
+            self._queue.clear()
+            self._queued_values = 0
+
     def change(self, action: Callable[[Detector], Result]) -> Result:
         """Act on the detector between two batches, and save the outcome."""
         if not self._in_use.acquire(timeout=_BUSY_TIMEOUT):
@@ -102,10 +107,12 @@ class Worker(threading.Thread):
         with self._queue_changed:
             self._stopping = True
             self._queue_changed.notify()
-        self.join(_BUSY_TIMEOUT)
+        if self._compiled:  # until then it has nothing to save, and cannot be interrupted
+            self.join(_BUSY_TIMEOUT)
 
     def run(self) -> None:
         warm_up()
+        self._compiled = True
         while not self._stopping:
             with self._in_use:
                 if (batch := self._next()) is not None:

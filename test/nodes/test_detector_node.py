@@ -4,7 +4,7 @@ import signal
 from itertools import pairwise
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from nav_msgs.msg import OccupancyGrid
 from nodes.made_up import BUMP, UNTHROTTLED, play_golf, shots
 from rim_detector.msg import MembershipStamped
@@ -103,6 +103,25 @@ def test_rims_outlive_a_kill_and_stay_with_their_robot(graph):
         restarted.until(lambda: restarted.call(Trigger, "rim/reset").success)
         restarted.rims(count=0)
         assert "center" not in restarted.state_file("rims.yaml").read_text()
+
+
+def test_a_reset_outlives_a_restart(graph):
+    source = play_golf(graph)
+    graph.start("detector_node", UNTHROTTLED)
+    graph.rims(count=1)
+    graph.until(lambda: graph.call(Trigger, "rim/reset").success)
+    graph.end("detector_node", signal.SIGKILL)
+
+    source.publish(shots(100, start=50, shift=0))
+    graph.start("detector_node", UNTHROTTLED)
+    graph.until(lambda: graph.details("detector_node").get("rows received") == "100")
+    assert not graph.rims("watching").rims
+
+
+def test_diagnostics_also_reach_an_aggregator_in_the_namespace(graph):
+    local = graph.listen(DiagnosticArray, "diagnostics")
+    graph.start("detector_node")
+    assert graph.until(lambda: local)[0].status[0].name == graph.diagnostic("detector_node").name
 
 
 def test_a_short_cpu_budget_skips_searches_and_says_so(graph):

@@ -1,6 +1,7 @@
 """The launch files under the real `ros2 launch`, wherever that is installed."""
 
 import os
+import re
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ pytest.importorskip("launch_ros", reason="the ROS wheels have no launch")
 
 
 @contextmanager
-def launched(graph, name, **arguments):
+def launched(graph, name, deaths=0, **arguments):
     """Runs a launch file in the graph's own isolated domain, and ends it as Ctrl-C would."""
     arguments = {"namespace": graph.namespace, **arguments}
     arguments = [f"{key}:={value}" for key, value in arguments.items()]
@@ -36,7 +37,7 @@ def launched(graph, name, **arguments):
         os.killpg(process.pid, signal.SIGINT)
         process.wait(30)
     assert "Traceback" not in graph.log("launch")
-    assert "process has died" not in graph.log("launch")
+    assert graph.log("launch").count("process has died") == deaths
 
 
 def test_beside_a_robot_arguments_override_the_parameter_file(graph):
@@ -49,6 +50,20 @@ def test_beside_a_robot_arguments_override_the_parameter_file(graph):
             GetParameters, "detector_node/get_parameters", names=names
         ).values
         assert (budget.double_value, persist.bool_value) == (0.25, False)
+
+
+def started(graph, node):
+    return re.findall(rf"\[{node}-\d\]: process started with pid \[(\d+)", graph.log("launch"))
+
+
+def test_a_killed_node_comes_back_but_one_that_cannot_start_does_not(graph):
+    with launched(graph, "rim_detector.launch.py", deaths=2, model="absent.yaml"):
+        graph.until(lambda: graph.regions and "process has died" in graph.log("launch"))
+        os.kill(int(started(graph, "detector_node")[0]), signal.SIGKILL)
+        graph.until(lambda: len(started(graph, "detector_node")) == 2)
+        graph.spin(0.5)
+        graph.rims()
+    assert len(started(graph, "context_node")) == 1
 
 
 def test_the_demo_finds_the_corridor(graph):

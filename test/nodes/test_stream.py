@@ -42,6 +42,16 @@ def test_a_late_subscriber_gets_the_whole_buffer_in_pages(graph):
     assert starts == list(range(70))
 
 
+def test_a_cutoff_before_the_source_is_heard_skips_its_buffer(graph):
+    source, starts = ObservationPublisher(graph.node), []
+    source.publish(shots(3, start=1))
+    subscriber = stream.ObservationSubscriber(graph.node, lambda b: starts.append(b.time[0]), 5)
+    subscriber.cut_off()
+    graph.until(lambda: subscriber.cutoff.stream)
+    source.publish(shots(3, start=2))
+    assert graph.until(lambda: starts) == [2]
+
+
 def test_a_gap_is_filled_in_order_and_nothing_comes_twice(graph, listener, send):
     def serve(request, response):
         response.batches = [numbered(n) for n in range(request.after + 1, 6)]
