@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        distro: [humble, jazzy, kilted]
+        distro: [humble, jazzy, kilted, lyrical]
     container:
       image: ros:${{ matrix.distro }}-ros-base
       options: --shm-size=2g # the tests talk over shared memory alone
@@ -27,10 +27,8 @@ jobs:
       - name: Install the ROS dependencies
         run: |
           apt-get update
-          apt-get install -y python3-venv
           rosdep update --rosdistro ${{ matrix.distro }}
-          rosdep install -y --from-paths . --rosdistro ${{ matrix.distro }} \
-            --skip-keys "python3-numba python3-rosbags-pip"
+          rosdep install -y --from-paths . --rosdistro ${{ matrix.distro }}
       - name: Build and test
         run: |
           source /opt/ros/${{ matrix.distro }}/setup.bash
