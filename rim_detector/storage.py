@@ -78,8 +78,9 @@ def load(path: Path, kind: str, version: int) -> dict[str, Any]:
     content = read_yaml(path)
     if not _is_a(kind, content):
         raise RimError(f"{path} is not a rim_detector {kind} file")
-    if (found := content.pop("version", None)) != version:
-        raise RimError(f"{path} has format version {found}; this release reads version {version}")
+    if (found := content.pop("version", None)) not in (version, str(version)):
+        has = "no format version" if found is None else f"format version {found!r}"
+        raise RimError(f"{path} has {has}; this release reads version {version}")
     del content["format"]
     return content
 

@@ -66,6 +66,17 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
     assert [*tmp_path.iterdir()] == [path]
 
 
+def test_a_version_may_be_quoted_but_not_missing_or_another(tmp_path):
+    def load(version):
+        (tmp_path / "state.yaml").write_text(f"format: rim_detector/test\n{version}\nvalue: 7")
+        return storage.load(tmp_path / "state.yaml", "test", 1)
+
+    assert load("version: '1'") == load("version: 1") == {"value": 7}
+    for version, cause in (("version: 2", "version 2;"), ("version: '1 '", "'1 '"), ("", "has no")):
+        with pytest.raises(RimError, match=cause):
+            load(version)
+
+
 def test_help_imports_no_numba():
     script = (
         "import contextlib, sys; from rim_detector.cli import COMMANDS, main\n"
