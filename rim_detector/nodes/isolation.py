@@ -16,6 +16,7 @@ def isolated() -> dict[str, str]:
     domains = [str(n) for n in range(1, 101) if str(n) != os.environ.get("ROS_DOMAIN_ID")]
     return {
         "RMW_IMPLEMENTATION": "rmw_fastrtps_cpp",
+        "FASTRTPS_DEFAULT_PROFILES_FILE": "",  # Kilted loads this before the newer name's file
         _profile_variable(): profile,
         "ROS_DOMAIN_ID": secrets.choice(domains),
         # Any other value of these would add a network transport to the profile's.

@@ -41,5 +41,14 @@ def test_a_profile_in_the_working_folder_is_ignored(tmp_path):
     assert sockets(tmp_path, environment | {"SKIP_DEFAULT_XML_FILE": "0"}) > 0
 
 
+def test_the_users_own_profile_is_ignored_under_either_name(tmp_path):
+    # Loaded first, a transport with the same name as ours would get our whole profile refused.
+    (tmp_path / "own.xml").write_text(LOOPBACK_PROFILE.replace(">udp<", ">shm<"))
+    own = dict.fromkeys(
+        ["FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"], "own.xml"
+    )
+    assert sockets(tmp_path, os.environ | own | isolated()) == 0
+
+
 def test_variables_that_outrank_the_profile_are_cleared():
     assert isolated()["ROS2_EASY_MODE"] == isolated()["FASTDDS_ENVIRONMENT_FILE"] == ""
