@@ -8,6 +8,7 @@
       command: ""
       odometry: ""
       tf: ""
+      tf_static: ""
       pose: ""
       map: ""
       scan: ""

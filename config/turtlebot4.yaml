@@ -1,9 +1,10 @@
-# TurtleBot 4 and Create 3. Its odometry is fused, so the wheels are worth watching on their own.
+# TurtleBot 4 and Create 3. The base publishes no joint states: those on the robot are
+# constants from a joint_state_publisher, so they are not read.
 /**:
   ros__parameters:
     topics:
       odometry: odom
+      joints: none
       pause: dock_status
     observe:
       pause_field: is_docked
-      wheels: [left_wheel_joint, right_wheel_joint]

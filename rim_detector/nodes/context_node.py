@@ -32,7 +32,8 @@ class ContextNode(RimNode):
         epoch = secrets.randbits(62)
         self._observer = Observer(self.settings, self._saved_model, ThreadPoolExecutor(1), epoch)
         self._inbox = Inbox(self, self._observer.add)
-        self._discovery = Discovery(self, self._inbox)
+        self._discovery = Discovery(self, self._inbox, self._observer.aligner.choice)
+        self._command_note: str | None = None
         self._publisher = ObservationPublisher(self, self.settings.detect.buffer_duration)
         self._publisher.status = self.status()
         self.create_service(Trigger, "rim/recalibrate", self._recalibrate)
@@ -56,12 +57,17 @@ class ContextNode(RimNode):
             if role not in SHORT_QUEUES
         ]
         problems = (*status.problems, *discovery.notes, *overflows, *self._saved.problems)
-        topics = {f"{role} topic": topic.name for role, topic in discovery.topics.items()}
+        topics = {f"{role} topic": name for role, name in discovery.in_use().items()}
+        passed_over = self._observer.aligner.choice.passed_over()
+        topics |= {f"passed over {name}": reason for name, reason in passed_over.items()}
         return replace(status, problems=problems, details=topics | status.details)
 
     def _flush(self) -> None:
         self._inbox.collect()
         batches = self._observer.flush(self._inbox.now)
+        if (note := self._observer.aligner.choice.note()) and note != self._command_note:
+            self._command_note = note
+            self.get_logger().info(note)
         model = self._observer.model
         if model and model is not self._saved_model and self._saved.save(model.save):
             self._saved_model = model

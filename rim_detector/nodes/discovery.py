@@ -12,7 +12,8 @@ from rim_detector.errors import RimError
 from rim_detector.nodes.base import QUEUE_DEPTH, RimNode, every
 from rim_detector.nodes.inbox import CLOCK, Inbox
 from rim_detector.nodes.interfaces import message_class
-from rim_detector.observe.topics import REQUIRED, Topic, pick_topics
+from rim_detector.observe.command_choice import CommandChoice
+from rim_detector.observe.topics import REQUIRED, Topic, command_role, pick_topics
 from rim_detector.settings import Settings
 
 # Of these large messages only the newest matter.
@@ -21,11 +22,11 @@ _REMAPPABLE = {"command": "cmd_vel", "odometry": "odom", "scan": "scan"}
 
 
 class Discovery:
-    def __init__(self, node: RimNode, inbox: Inbox) -> None:
+    def __init__(self, node: RimNode, inbox: Inbox, choice: CommandChoice) -> None:
         self.topics: dict[str, Topic] = {}  # by role
         self.error: str | None = None  # why commands or odometry are missing
         self.notes: list[str] = []
-        self._node, self._inbox = node, inbox
+        self._node, self._inbox, self._choice = node, inbox, choice
         self._settings = _with_remappings(node)
         self._qos: dict[str, QoSProfile] = {}
         self.update()
@@ -35,21 +36,30 @@ class Discovery:
         # A topic whose publisher has died stays on offer, lest a worse one take its role.
         offered = dict(self.topics.values()) | published_topics(self._node, self.topics.values())
         picks = pick_topics(offered.items(), self._settings, self._node.get_namespace())
-        if picks.error and all(role in self.topics for role in REQUIRED):
+        if picks.error and "odometry" in self.topics and self._choice.topic:
             return  # a second robot has appeared; stay with the first
         self.error, self.notes = picks.error, list(picks.notes)
         # Until commands and odometry tell which robot is meant, other topics could be another's.
         wanted = {r: topic for r, topic in picks.topics.items() if r in REQUIRED or not picks.error}
+        wanted.pop("command", None)
+        wanted |= {command_role(topic.name): topic for topic in picks.commands}
         if self._inbox.sim_time and CLOCK in offered:
             wanted[CLOCK] = Topic(CLOCK, offered[CLOCK])
         for role, topic in wanted.items():
             try:
                 self._subscribe(role, topic)
             except RimError as error:
-                if role in REQUIRED:
+                if role == "odometry" or picks.commands == [topic]:
                     self.error = f"{topic.name}: {error}"
                 else:
                     self.notes.append(f"{topic.name}: {error}")
+        heard = [topic.name for topic in picks.commands if command_role(topic.name) in self.topics]
+        self._choice.offer(heard, named=bool(self._settings.topics.command))
+
+    def in_use(self) -> dict[str, str]:
+        """The name of each role's topic."""
+        names = {role: t.name for role, t in self.topics.items() if role != command_role(t.name)}
+        return names | ({"command": self._choice.topic} if self._choice.topic else {})
 
     def _subscribe(self, role: str, topic: Topic) -> None:
         publishers = self._node.get_publishers_info_by_topic(topic.name)
@@ -59,13 +69,17 @@ class Discovery:
         qos = QoSProfile(depth=SHORT_QUEUES.get(role, QUEUE_DEPTH))
         if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offers):
             qos.reliability = ReliabilityPolicy.BEST_EFFORT
-        latched = all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
-        if latched and role not in REQUIRED:  # an old command or speed would be taken for new
+        keeps = [offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers]
+        # Static transforms are sent once, so one stray publisher must not cost the others'.
+        latched = any(keeps) if role == "tf_static" else all(keeps)
+        if latched and role == "tf_static":
+            qos.reliability = ReliabilityPolicy.RELIABLE
+        if latched and role.split()[0] not in REQUIRED:  # old motion would be taken for new
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
         if (topic, qos) != (self.topics.get(role), self._qos.get(role)):
             self._inbox.subscribe(role, message_class(topic.type), topic.name, qos)
             self.topics[role], self._qos[role] = topic, qos
-            self._node.get_logger().info(f"{role}: {topic.name} ({topic.type})")
+            self._node.get_logger().info(f"{role.split()[0]}: {topic.name} ({topic.type})")
 
 
 def published_topics(node: Node, in_use: Collection[Topic] = ()) -> dict[str, str]:

@@ -7,7 +7,7 @@ Python gets to it. The middleware queues them anyway, and notes each one's arriv
 from __future__ import annotations
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
@@ -18,7 +18,7 @@ from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from rim_detector.nodes.base import every
+from rim_detector.nodes.base import QUEUE_DEPTH, every
 
 CLOCK = "/clock"  # the role of sim time
 
@@ -45,7 +45,7 @@ class Inbox:
         self._group = _NeverExecuted()
         self._subscriptions: dict[str, Subscription] = {}
         self._held: list[tuple[int, str, Any]] = []
-        self._before_clock: dict[str, Any] = {}  # the newest by role: a map comes only once
+        self._before_clock: dict[str, deque[Any]] = {}  # by role: a latched message comes only once
         if not get_rmw_implementation_identifier().startswith(_NOTES_ARRIVALS):
             every(node, _FAST_PERIOD, self.collect)
 
@@ -70,9 +70,13 @@ class Inbox:
             if role == CLOCK:
                 self.now = message.clock.sec + 1e-9 * message.clock.nanosec
                 while self.now and self._before_clock:
-                    self._receive(*self._before_clock.popitem(), self.now)
+                    early_role, early = self._before_clock.popitem()
+                    for one in early:
+                        self._receive(early_role, one, self.now)
             elif self.sim_time and not self.now:
-                self._before_clock[role] = message
+                # Each publisher of static transforms has its own part to tell.
+                kept = QUEUE_DEPTH if role == "tf_static" else 1
+                self._before_clock.setdefault(role, deque(maxlen=kept)).append(message)
             else:
                 self._receive(role, message, self.now if self.sim_time else 1e-9 * arrived)
         if not self.sim_time:

@@ -10,16 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.errors import RimError
 from rim_detector.model.motion import MotionLog, moving
 from rim_detector.observe.channels import Channels
 from rim_detector.observe.clock import GAP, LOOKAHEAD, Timeline
+from rim_detector.observe.command_choice import CommandChoice
 from rim_detector.observe.commands import Commands
 from rim_detector.observe.fields import Field
 from rim_detector.observe.localisation import Localisation, Places
+from rim_detector.observe.mounts import Mounts
 from rim_detector.observe.odometry import Odometry, Sample
+from rim_detector.observe.required import require_fields
 from rim_detector.observe.series import Series
+from rim_detector.observe.sim_time import SimTime
 from rim_detector.observe.traffic import Traffic
 from rim_detector.settings import Settings
+
+WARM_UP = 10.0  # s in which topics are still being found
 
 
 class Cause(IntEnum):
@@ -28,8 +35,9 @@ class Cause(IntEnum):
     NONE = 0
     DISTURBED = 1
     NO_COMMAND = 2
-    PAUSED = 3
-    REPLAYED = 4
+    OTHER_COMMAND = 3
+    PAUSED = 4
+    REPLAYED = 5
 
 
 class Rows(NamedTuple):
@@ -47,38 +55,64 @@ class Aligner:
 
     def __init__(self, settings: Settings, epoch: int = 0) -> None:
         self.origin = 0.0  # the receiver's clock at time zero, to compare stamps with
-        self.timeline = Timeline()
+        self.now = -math.inf  # on the rows' timeline
+        self._timeline, self._sim_time = Timeline(), SimTime()
         self.traffic = Traffic()
         self.odometry = Odometry(self.traffic.dropped)
         self.localisation = Localisation(settings, self.odometry, epoch)
         self._commands = Commands(settings.observe)
-        self._channels = Channels(settings.observe)
+        self.choice = CommandChoice(self._commands, settings.observe.command_hold)
+        self.mounts = Mounts(self.odometry)
+        self._channels = Channels(settings.observe, self.mounts)
         self._is_paused, self._pauses = Field(settings.observe.pause_field), Series()
         self._last_time = -math.inf
         self.readers: dict[str, Callable[[Any, float], None]] = {
-            "command": self._commands.add,
-            "odometry": self.odometry.add,
+            "command": lambda message, now: self._commands.add(self._commands.read(message), now),
+            "odometry": self._add_odometry,
             "pause": lambda message, now: self._pauses.add(now, bool(self._is_paused(message))),
             "imu": self._channels.add_imu,
             "joints": self._channels.add_joints,
             "tf": self.localisation.add_transforms,
+            "tf_static": self.mounts.add,
             "pose": self.localisation.add_pose,
             "map": self.localisation.add_map,
         }
 
     def add(self, role: str, message: Any, received: float) -> None:
-        """Take a message in. One that makes no sense is dropped and counted."""
-        read, now = self.readers[role], self.timeline.advance(received)
+        """Take a message in. One that a reader refuses is dropped and counted.
+
+        Each topic offered to `choice` comes under its `command_role`.
+        """
+        role, _, candidate = role.partition(" ")
+        self.advance(received)
         try:
-            read(message, now)
-        except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
+            require_fields(role, message)
+            if candidate:
+                self.choice.add_command(candidate, self._commands.read(message), self.now)
+            else:
+                self.readers[role](message, self.now)
+        except RimError as error:
             self.traffic.refuse(role, error)
         else:
-            self.traffic.count(role, message, now, received + self.origin)
+            if candidate in ("", self.choice.topic):
+                self.traffic.count(role, message, self.now, received + self.origin)
+
+    def advance(self, clock: float) -> float:
+        """The rows' time at this time of the receiver's."""
+        self.now = max(self.now, self._sim_time.at(self._timeline.advance(clock)))
+        return self.now
+
+    def _add_odometry(self, message: Any, _: float) -> None:
+        self._sim_time.add(message, self._timeline.now)
+        if self._sim_time.skipped:
+            self.odometry.disturb()
+        self.now = max(self.now, self._sim_time.at(self._timeline.now))
+        self.odometry.add(message, self.now)
+        self.choice.add_odometry(self.odometry.twist, self.now)
 
     def take(self, now: float) -> Rows | None:
         """The rows that are settled by `now`; an infinite `now` takes all."""
-        samples = self.odometry.take(now if now == math.inf else self.timeline.advance(now))
+        samples = self.odometry.take(now if now == math.inf else self.advance(now))
         if not samples:
             return None
         time = np.array([sample.time for sample in samples])
@@ -101,7 +135,7 @@ class Aligner:
 
     def problems(self, now: float) -> list[str]:
         """What is wrong with the inputs now."""
-        found = self.traffic.problems(now)
+        found = self.traffic.problems(now, self._sim_time.in_use)
         if self.odometry.twist_in_odom_frame:
             found.append("odometry gives its twist in the odom frame; it is turned to the body's")
         if self.localisation.lost:
@@ -113,6 +147,10 @@ class Aligner:
         counts = [f"{name}: {count}" for name, count in self._counts().items() if count]
         if self.odometry.dropouts:
             counts[0] += f", of up to {self.odometry.longest_dropout:.1f} s"
+        if self._sim_time.in_use:
+            counts.append("odometry runs in simulated time, so times count simulated seconds")
+        if self.traffic.seconds > WARM_UP:
+            counts += self._channels.notes() + self.mounts.notes()
         return self.traffic.incidents() + counts
 
     def details(self) -> dict[str, str]:
@@ -127,7 +165,7 @@ class Aligner:
             "odometry dropouts": self.odometry.dropouts,
             "odometry resets": self.localisation.resets,
             "localisation jumps": self.localisation.jumps,
-            "jumps back in time": self.timeline.jumps,
+            "jumps back in time": self._timeline.jumps,
         }
 
     def _causes(self, samples: list[Sample], time: Floats, uncommanded: Bools) -> Ints:
@@ -135,6 +173,8 @@ class Aligner:
         pauses, index = self._pauses.latest(time + LOOKAHEAD, math.inf)
         cause = np.where([sample.disturbed for sample in samples], Cause.DISTURBED, Cause.NONE)
         cause[uncommanded] = Cause.NO_COMMAND
+        doubts, doubt = self.choice.doubts.latest(time + LOOKAHEAD, math.inf)
+        cause[np.array([*doubts, False])[doubt]] = Cause.OTHER_COMMAND
         cause[np.array([*pauses, False])[index]] = Cause.PAUSED
         cause[[sample.replayed for sample in samples]] = Cause.REPLAYED
         return cause

@@ -11,6 +11,7 @@ from rim_detector.arrays import Floats
 from rim_detector.model.source import WHEEL
 from rim_detector.observe.clock import GAP, Pacer, stamp_of
 from rim_detector.observe.commands import MAX_VALUE
+from rim_detector.observe.mounts import Mounts
 from rim_detector.observe.series import Series
 from rim_detector.settings.observe import ObserveSettings
 
@@ -20,18 +21,25 @@ _DRIVE_WHEEL = re.compile(r"(?!.*(steer|cast[eo]r|drop|suspension)).*wheel", re.
 
 
 class Channels:
-    def __init__(self, settings: ObserveSettings) -> None:
+    def __init__(self, settings: ObserveSettings, mounts: Mounts) -> None:
+        self._mounts = mounts
+        self._imu = self._joints = self._too_many = False  # whether any such has come
         self._named_wheels = settings.wheels
         self._series: dict[str, Series] = defaultdict(Series)
         self._pacers: dict[str, Pacer] = defaultdict(Pacer)
         self._angles: dict[str, tuple[float, float]] = {}  # each wheel's last time and position
 
     def add_imu(self, message: Any, now: float) -> None:
+        self._imu = True
         if message.angular_velocity_covariance[0] != -1:  # which means "no gyro"
             time = self._pacers["gyro_wz"].time(stamp_of(message), now)
-            self._add("gyro_wz", time, message.angular_velocity.z)
+            rate, up = message.angular_velocity, self._mounts.rotation("imu", message)[2]
+            # A gyro with one axis may leave the others NaN.
+            parts = zip(up, (rate.x, rate.y, rate.z), strict=True)
+            self._add("gyro_wz", time, sum(share * part for share, part in parts if share))
 
     def add_joints(self, message: Any, now: float) -> None:
+        self._joints = True
         for index, joint in enumerate(message.name):
             if not self._is_wheel(joint):
                 continue
@@ -39,13 +47,32 @@ class Channels:
             time = self._pacers[name].time(stamp_of(message), now)
             speed, angle = _entry(message.velocity, index), _entry(message.position, index)
             then, before = self._angles.get(joint, (-math.inf, math.nan))
-            if math.isnan(speed) and _MIN_INTERVAL < time - then < GAP:
+            if (
+                math.isnan(speed)
+                and math.isfinite(angle - before)
+                and _MIN_INTERVAL < time - then < GAP
+            ):
                 speed = math.remainder(angle - before, math.tau) / (time - then)
             self._angles[joint] = time, angle
             self._add(name, time, speed)
 
     def at(self, times: Floats) -> dict[str, Floats]:
         return {name: series.interpolated(times) for name, series in self._series.items()}
+
+    def notes(self) -> list[str]:
+        """Sensors that publish, yet give no channel."""
+        notes = []
+        if self._imu and "gyro_wz" not in self._series:
+            notes.append("the IMU gives no yaw rate, so it is not used")
+        if self._too_many:
+            notes.append(f"only the first {MAX_WHEELS} wheels are used")
+        elif self._joints and not (self._angles or self._named_wheels):
+            notes.append("no joint is named like a drive wheel; set observe.wheels")
+        elif self._joints and (absent := set(self._named_wheels) - self._angles.keys()):
+            notes.append(f"the joint states lack the wheels {', '.join(sorted(absent))}")
+        if empty := [joint for joint in self._angles if WHEEL + joint not in self._series]:
+            notes.append(f"the joint states give no speed for {', '.join(empty)}")
+        return notes
 
     def _add(self, name: str, time: float, value: float) -> None:
         if abs(value) < MAX_VALUE and time >= self._series[name].last_time + _MIN_INTERVAL:
@@ -55,6 +82,7 @@ class Channels:
         if joint in self._angles:
             return True
         wanted = joint in self._named_wheels if self._named_wheels else _DRIVE_WHEEL.match(joint)
+        self._too_many |= bool(wanted) and len(self._angles) == MAX_WHEELS
         return bool(wanted) and len(self._angles) < MAX_WHEELS
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rim_detector.arrays import Floats
+from rim_detector.errors import RimError
 from rim_detector.observations import MAX_BATCH_ROWS
 from rim_detector.settings.observe import ObserveSettings
 
@@ -17,10 +18,12 @@ MAX_VALUE = 1e6
 _INTERVALS = 4  # usual intervals after which a command is overdue
 _BUNCHED = 0.005  # s within which commands count as one
 
+Twist = tuple[float, float, float]  # vx, vy and wz
 
-def checked(vx: float, vy: float, wz: float) -> tuple[float, float, float]:
+
+def checked(vx: float, vy: float, wz: float) -> Twist:
     if not abs(vx) + abs(vy) + abs(wz) < MAX_VALUE:
-        raise ValueError("a velocity is NaN or out of range")
+        raise RimError("a velocity is NaN or out of range")
     return vx, vy, wz
 
 
@@ -34,8 +37,7 @@ class Commands:
         self._last_time = -math.inf
         self._in_force: Floats = np.array([[-math.inf, -math.inf, np.nan, np.nan, np.nan]])
 
-    def add(self, message: Any, now: float) -> None:
-        velocity = checked(*self._velocity(message))
+    def add(self, velocity: Twist, now: float) -> None:
         time = max(now, self._last_time + 1e-6)
         if _BUNCHED < time - self._last_time < math.inf:
             self._intervals.append(time - self._last_time)
@@ -56,9 +58,10 @@ class Commands:
         held = table[np.searchsorted(table[:, 0], times, side="right") - 1]
         return table[1:, 0], table[1:, 2:], held[:, 2:], held[:, 1]
 
-    def _velocity(self, message: Any) -> tuple[float, float, float]:
+    def read(self, message: Any) -> Twist:
         body = getattr(message, "twist", None) or getattr(message, "drive", message)
         if hasattr(body, "steering_angle"):  # the bicycle model
+            checked(body.speed, 0.0, body.steering_angle)
             curvature = math.tan(body.steering_angle) / self._settings.wheelbase
-            return body.speed, 0.0, body.speed * curvature
-        return body.linear.x, body.linear.y, body.angular.z
+            return checked(body.speed, 0.0, body.speed * curvature)
+        return checked(body.linear.x, body.linear.y, body.angular.z)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from rim_detector.observations import Schema
 from rim_detector.observe import depth
 from rim_detector.observe.fields import Field, parse_extras
 from rim_detector.observe.localisation import Frame, Places
+from rim_detector.observe.mounts import UPRIGHT, Mounts
 from rim_detector.observe.path import PathSource
 from rim_detector.observe.scan import read_scan
 from rim_detector.observe.series import Series
@@ -24,6 +24,7 @@ from rim_detector.observe.topics import ROLES
 from rim_detector.settings import Settings
 
 BASIC = ("time", "x", "y", "yaw", "cmd_vx", "cmd_vy", "cmd_wz")
+POSE = slice(BASIC.index("x"), BASIC.index("yaw") + 1)
 ANGLES = ("yaw", "path_heading_error")
 
 
@@ -50,15 +51,21 @@ class Source:
         return table[index]
 
 
-def context_sources(settings: Settings) -> dict[str, Source | PathSource]:
+def context_sources(
+    settings: Settings, mounts: Mounts | None = None
+) -> dict[str, Source | PathSource]:
     """The source of each role, in the order of the columns."""
     bins = settings.observe.rays
     rays = tuple(f"ray_{index:02}" for index in range(bins))
+
+    def scan(message: Any) -> Floats:
+        return read_scan(message, bins, mounts.rotation("scan", message) if mounts else UPRIGHT)
+
     sources: dict[str, Source | PathSource] = {
         "battery": Source(("battery_voltage",), Field("voltage"), max_age=60),
         "path": PathSource(),
         "depth": Source(depth.NAMES, depth.read_depth, 2, 0.09, depth.depth_features),
-        "scan": Source(rays, partial(read_scan, bins=bins), max_age=2, min_interval=0.04),
+        "scan": Source(rays, scan, max_age=2, min_interval=0.04),
     }
     taken = {*ROLES, *BASIC, *(name for source in sources.values() for name in source.names)}
     for extra in parse_extras(settings.observe.extras, taken):

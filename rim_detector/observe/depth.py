@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from rim_detector.arrays import Floats, Ints
+from rim_detector.errors import RimError
+from rim_detector.observe.geometry import is_fixed
 
 NAMES = ("depth_valid", "depth_near", "depth_median", "depth_plane")
 
@@ -30,25 +32,31 @@ def read_depth(message: Any) -> Floats:
         return np.zeros((4, _POINTS), np.float32)
     if not hasattr(message, "fields"):
         if message.encoding not in _ENCODINGS:
-            raise ValueError(f"the encoding is {message.encoding}, not 16UC1 or 32FC1")
+            raise RimError(f"the encoding is {message.encoding}, not 16UC1 or 32FC1")
         kind, unit = _ENCODINGS[message.encoding]
         depth = _sample(message, kind, 0, (message.step, np.dtype(kind).itemsize))
         return _RAYS * (depth * unit)
+    frame = message.header.frame_id
+    if is_fixed(frame) or frame.rsplit("/", 1)[-1] == "odom":
+        raise RimError(f"the cloud is in the frame {frame}, not a sensor's; set topics.depth")
     fields = {f.name: f for f in message.fields if f.datatype in _FIELD_TYPES}
     if not fields.keys() >= set("xyz"):
-        raise ValueError("the cloud has no floating-point x, y and z")
+        raise RimError("the cloud has no floating-point x, y and z")
     strides = message.row_step, message.point_step
     x, y, z = (
         _sample(message, _FIELD_TYPES[fields[axis].datatype], fields[axis].offset, strides)
         for axis in "xyz"
     )
-    optical = "optical" in message.header.frame_id  # then z points ahead (REP 103)
+    optical = "optical" in frame  # then z points ahead (REP 103)
     return np.array([x, y, z, z if optical else np.hypot(np.hypot(x, y), z)])
 
 
 def _sample(message: Any, kind: str, offset: int, strides: tuple[int, int]) -> Floats:
     """One number of each grid point, through a view that honours padding and byte order."""
     shape, order = (message.height, message.width), ">" if message.is_bigendian else "<"
+    last = offset + (shape[0] - 1) * strides[0] + (shape[1] - 1) * strides[1]
+    if last + np.dtype(kind).itemsize > memoryview(message.data).nbytes:
+        raise RimError("the data is shorter than its height and width say")
     view: Floats = np.ndarray(shape, order + kind, message.data, offset, strides)
     values = view[_grid(*shape)]
     return np.where(np.abs(values) < 1e6, values, np.nan).astype(np.float32)

@@ -19,12 +19,16 @@ class Field:
     def __init__(self, path: str) -> None:
         if not re.fullmatch(_FIELD, path):
             raise RimError(f"{path!r} is not a field such as twist.linear.x or position[0]")
+        self._path = path
         self._steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", path)]
 
     def __call__(self, message: Any) -> float:
-        for step in self._steps:
-            message = message[step] if isinstance(step, int) else getattr(message, step)
-        return float(message[0] if isinstance(message, bytes) else message)  # rclpy's `byte`
+        try:
+            for step in self._steps:
+                message = message[step] if isinstance(step, int) else getattr(message, step)
+            return float(message[0] if isinstance(message, bytes) else message)  # rclpy's `byte`
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
+            raise RimError(f"it has no number at {self._path}") from error
 
 
 class Extra(NamedTuple):

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import cmath
+import math
 from typing import Any, NamedTuple
+
+_FIXED_FRAMES = ("map", "world", "earth", "utm")
 
 
 class Pose(NamedTuple):
@@ -34,11 +37,22 @@ IDENTITY = Pose(0j, 1 + 0j)
 UNKNOWN = Pose(complex(cmath.nan, cmath.nan), complex(cmath.nan, cmath.nan))
 
 
+def length(z: complex) -> float:
+    """abs(z) raises for a huge number, and for NaN after any underflow in `math`."""
+    return math.hypot(z.real, z.imag)
+
+
 def planar(point: Any, q: Any) -> Pose:
     """A point and a quaternion, of any length, seen from above."""
     ahead = complex(q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z, 2 * (q.w * q.z + q.x * q.y))
-    pose = Pose(complex(point.x, point.y), ahead / abs(ahead) if ahead else 1 + 0j)
-    return pose if pose.known and abs(pose.position) < 1e9 else UNKNOWN
+    pose = Pose(complex(point.x, point.y), ahead / length(ahead) if ahead else 1 + 0j)
+    if not (ahead or pose.position):  # all zeros: the driver has not filled it in
+        return UNKNOWN
+    return pose if pose.known and length(pose.position) < 1e9 else UNKNOWN
+
+
+def is_fixed(frame: str) -> bool:
+    return frame.rsplit("/", 1)[-1] in _FIXED_FRAMES
 
 
 def frame_name(frame_id: str) -> str:

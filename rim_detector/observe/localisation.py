@@ -15,8 +15,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rim_detector.arrays import Floats
+from rim_detector.errors import RimError
 from rim_detector.observe.clock import GAP, Pacer, stamp_of
-from rim_detector.observe.geometry import IDENTITY, UNKNOWN, Pose, frame_name, planar
+from rim_detector.observe.geometry import (
+    IDENTITY,
+    UNKNOWN,
+    Pose,
+    frame_name,
+    is_fixed,
+    length,
+    planar,
+)
 from rim_detector.observe.maps import Maps
 from rim_detector.observe.odometry import Odometry, Sample
 from rim_detector.observe.series import Series
@@ -28,7 +37,7 @@ _STALE = 2.0  # m without a fix, after which localisation says nothing about spe
 _LOST = 5.0  # m without a fix, after which the place is unknown
 _AT_ORIGIN = 0.15  # m and rad; laps pass their start too, but seldom so exactly
 _BRISK = 1.0  # m/s
-_FIXED_FRAMES = ("map", "world", "earth", "utm")
+_TURNING = 0.2, 10.0  # rad/s: above the noise, and below a spike
 _BASE_FRAMES = ("base_link", "base_footprint")
 
 
@@ -46,6 +55,7 @@ class Places(NamedTuple):
     local: Any  # the same in the odom frame
     odom_frame: str
     surplus: Floats  # (n, 2) speed and yaw rate by localisation, less those by the wheels
+    reckoned: Floats  # (n,) the pose's turns over the twist's; NaN unless it is dead reckoning
 
 
 class _Fix(NamedTuple):
@@ -78,6 +88,10 @@ class Localisation:
         self._replacements = 0
         self._corrections: deque[tuple[float, complex]] = deque()  # along-track + i yaw
         self._corrected = 0j
+        self._carried = 0.0  # m since the odometry last had a pose
+        self._unposed = self._untransformed = 0.0  # s without its pose, and without odom→base
+        self._blank = False  # whether the last sample had no pose, not even a carried one
+        self._pose_turn = self._twist_turn = 0.1  # rad; equal until a turn tells otherwise
 
     def add_transforms(self, message: Any, now: float) -> None:
         odom, base = self._odometry.frame, self._odometry.base_frame
@@ -97,16 +111,16 @@ class Localisation:
                 time = self._pacer.time(stamp_of(link), now)
                 self._positions.add(time, pose.position)
                 self._headings.add(time, pose.heading)
-            elif child == base and _is_fixed(parent) and not self._pose_topic_wins:
+            elif child == base and is_fixed(parent) and not self._pose_topic_wins:
                 self._add_pose(link, pose, now)
 
     def add_pose(self, message: Any, now: float) -> None:
         body = getattr(message.pose, "pose", message.pose)
         pose = planar(body.position, body.orientation)
         if not pose.known:
-            raise ValueError("the pose is NaN or out of range")
+            raise RimError("the pose is NaN or out of range")
         # Many things publish `pose`; unless asked for, only a fixed frame makes it localisation.
-        if self._pose_topic_wins or _is_fixed(message.header.frame_id):
+        if self._pose_topic_wins or is_fixed(message.header.frame_id):
             self._add_pose(message, pose, now)
 
     def _add_pose(self, message: Any, pose: Pose, now: float) -> None:
@@ -125,33 +139,42 @@ class Localisation:
         maps.append(("", 0))
         positions = self._positions.interpolated(times).tolist()
         headings = self._headings.interpolated(times).tolist()
-        frames, rows = [], []
+        frames, rows, reckoned = [], [], []
         for sample, position, heading, fix, grid in zip(
             samples, positions, headings, fix_index.tolist(), map_index.tolist(), strict=True
         ):
-            transform = Pose(position, heading / abs(heading)) if heading else UNKNOWN
+            transform = Pose(position, heading / length(heading)) if heading else UNKNOWN
             rows.append(self._step(sample, transform, fixes[fix]))
             frames.append(self._name_frame(sample, *maps[grid]))
+            localised = self._fix or is_fixed(sample.frame)
+            reckoned.append(math.nan if localised else self._pose_turn / self._twist_turn)
         table = np.array(rows, complex)
         surplus = np.column_stack([table[:, 4].real, table[:, 4].imag])
-        return Places(frames, table[:, :2], table[:, 2:4], samples[-1].frame, surplus)
+        return Places(
+            frames, table[:, :2], table[:, 2:4], samples[-1].frame, surplus, np.array(reckoned)
+        )
 
     def _step(self, sample: Sample, transform: Pose, fix: _Fix | None) -> tuple[complex, ...]:
         """The pose in the best frame and in the odom frame, and the surplus."""
+        sample, missing = self._bridged(sample, transform)
         if transform.known and sample.pose.known:
             self._filtered = transform.then(sample.pose.inverse())
         local = transform if transform.known else self._filtered.then(sample.pose)
-        if not local.known:
+        self._blank = not local.known
+        if self._blank:
             return (*UNKNOWN, *UNKNOWN, UNKNOWN.position)
         last, local_before, anchor_before = self._last or sample, self._history[-1][1], self._anchor
         self._last = sample
         self._history.append((sample.time, local))
 
         step = local_before.to(local)
-        if _is_jump(step, last, sample) and not sample.replayed:
+        if _is_jump(step, last, sample, missing) and not sample.replayed:
             self._reset(sample.time)
         elif step.known:
-            self._unfixed += abs(step.position)
+            self._unfixed += length(step.position)
+            if _TURNING[0] < abs(rate := sample.twist[2]) < _TURNING[1] and not sample.disturbed:
+                self._pose_turn += cmath.phase(step.heading) * math.copysign(1, rate)
+                self._twist_turn += abs(rate) * sample.elapsed
         if fix is None:
             return (*local, *local, UNKNOWN.position)
         if fix is not self._fix:
@@ -167,10 +190,29 @@ class Localisation:
         surplus = self._surplus(by_wheels.to(pose), sample.time)
         return (*(UNKNOWN if self.lost else pose), *local, surplus)
 
+    def _bridged(self, sample: Sample, transform: Pose) -> tuple[Sample, float]:
+        """The sample, with a missing pose carried on by the twist; and for how many seconds
+        a pose that returns with it was missing."""
+        missing = 0.0
+        if transform.known:
+            missing, self._untransformed = self._untransformed, 0.0
+        elif self._filtered is not IDENTITY:
+            self._untransformed += sample.elapsed
+        if sample.pose.known:
+            missing, self._unposed, self._carried = max(missing, self._unposed), 0.0, 0.0
+        elif self._last:
+            self._unposed += sample.elapsed
+            step = complex(*sample.twist[:2]) * sample.elapsed
+            self._carried += length(step)
+            if self._carried < _LOST and not (sample.disturbed or self._blank):
+                half = cmath.rect(1, sample.twist[2] * sample.elapsed / 2)
+                sample = sample._replace(pose=self._last.pose.then(Pose(step * half, half * half)))
+        return sample, missing
+
     def _reset(self, time: float) -> None:
         self.resets += 1
         if self._fix is None:
-            if not _is_fixed(self.frame.id):
+            if not is_fixed(self.frame.id):
                 self._next_epoch()
         elif time - self._jumped_at > GAP:  # else the localiser was first to tell
             self._outdated = self._outdated or self._anchor
@@ -218,7 +260,7 @@ class Localisation:
 
     def _name_frame(self, sample: Sample, map_id: str, replacements: int) -> Frame:
         name = self._fix.frame if self._fix else sample.frame
-        drifts = name == sample.frame and not _is_fixed(name)
+        drifts = name == sample.frame and not is_fixed(name)
         map_id = "" if drifts else self._map_name or map_id or f"frame:{name}"
         replaced = replacements != self._replacements and not drifts
         self._replacements = replacements
@@ -229,23 +271,20 @@ class Localisation:
         return self.frame
 
 
-def _is_fixed(frame: str) -> bool:
-    return frame.rsplit("/", 1)[-1] in _FIXED_FRAMES
-
-
 def _size(step: Pose) -> float:
-    return max(abs(step.position), abs(cmath.phase(step.heading)))
+    return max(length(step.position), abs(cmath.phase(step.heading)))
 
 
-def _is_jump(step: Pose, last: Sample, sample: Sample) -> bool:
+def _is_jump(step: Pose, last: Sample, sample: Sample, missing: float) -> bool:
     if not _size(step) > JUMP:
         return False
     speed = max(math.hypot(*one.twist[:2]) for one in (last, sample))
     turn = max(abs(one.twist[2]) for one in (last, sample))
-    if sample.disturbed:
+    elapsed = sample.elapsed + missing
+    if sample.disturbed or missing:
         # The robot may have driven on meanwhile, but a reset goes back to the origin.
-        if _size(sample.pose) < _AT_ORIGIN and abs(step.position) > JUMP:
+        if _size(sample.pose) < _AT_ORIGIN and length(step.position) > JUMP:
             return True
         speed, turn = max(speed, _BRISK), math.inf
-    too_far = abs(step.position) > JUMP + 2 * speed * sample.elapsed
-    return too_far or abs(cmath.phase(step.heading)) > JUMP + 2 * turn * sample.elapsed
+    too_far = length(step.position) > JUMP + 2 * speed * elapsed
+    return too_far or abs(cmath.phase(step.heading)) > JUMP + 2 * turn * elapsed

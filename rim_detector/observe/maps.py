@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rim_detector.errors import RimError
 from rim_detector.observe.geometry import planar
 
 MAX_CELLS = 10**8
@@ -26,7 +27,7 @@ class Maps:
     def add(self, grid: Any, now: float) -> None:
         info = grid.info
         if not 0 < len(grid.data) == info.width * info.height <= MAX_CELLS:
-            raise ValueError(f"the map is empty, cut short or over {MAX_CELLS:.0e} cells")
+            raise RimError(f"the map is empty, cut short or over {MAX_CELLS:.0e} cells")
         cells = np.flatnonzero(np.frombuffer(grid.data, np.int8) >= OCCUPIED)
         origin = planar(info.origin.position, info.origin.orientation)
         geometry = np.round([*origin, info.resolution, info.width], 2) + 0.0

@@ -9,23 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from rim_detector.arrays import Floats
+from rim_detector.arrays import Bools, Floats
 from rim_detector.model.motion import AXES, Prediction
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.predictor import Predictor
 from rim_detector.model.screening import ECHO
+from rim_detector.model.source import WHEEL
 from rim_detector.observations import Observations, State, Status
-from rim_detector.observe.aligner import Aligner, Rows
+from rim_detector.observe.aligner import WARM_UP, Aligner, Rows
 from rim_detector.observe.calibrator import Calibrator, EchoCheck
 from rim_detector.observe.clock import HOLD
-from rim_detector.observe.context import assemble, context_sources, feature_names, schema_of
+from rim_detector.observe.context import POSE, assemble, context_sources, feature_names, schema_of
 from rim_detector.observe.sight import SILENT, Sight
 from rim_detector.observe.topics import REQUIRED
 from rim_detector.settings import Settings
 
 _SILENCE = 2.0  # s without odometry
-_WARM_UP = 10.0  # s in which topics are still being found
 _NEWS = 60.0  # s
+_HEADING_ERROR = 0.2  # of each turn; beyond it, dead reckoning soon means nothing
 
 
 class Observer:
@@ -46,7 +47,7 @@ class Observer:
         self._duration = settings.observe.calibration_duration
         self._executor = executor
         self._features = feature_names(settings)
-        self._sources = context_sources(settings)
+        self._sources = context_sources(settings, self.aligner.mounts)
         self.aligner.readers |= {role: source.add for role, source in self._sources.items()}
         self._sight = Sight()
         self._told: dict[str, float] = {}
@@ -62,7 +63,7 @@ class Observer:
         rows = self.aligner.take(now)
         if rows is None:
             for source in self._sources.values():
-                source.series.forget(self.aligner.timeline.now - HOLD)
+                source.series.forget(self.aligner.now - HOLD)
             return []
         self._echo.add(rows)
         for name in rows.log.channels.keys() - self._read:
@@ -77,6 +78,9 @@ class Observer:
         command = np.vstack([raw.command[:start], modelled.command[start:]])
         command[~rows.log.usable] = np.nan
         context = assemble(rows.log.time, rows.places, command, list(self._sources.values()))
+        lost = self._heading_lost(rows)[start:]
+        context[start:][lost, POSE] = np.nan
+        self._reckons = bool(lost[-1:].any())
         return [
             *self._batches(rows, context, raw, None, range(start)),
             *self._batches(rows, context, modelled, self.model, range(start, len(context))),
@@ -87,7 +91,7 @@ class Observer:
         self._use(None)
 
     def status(self, now: float) -> Status:
-        now = self.aligner.timeline.advance(now)
+        now = self.aligner.advance(now)
         silent = now - self.aligner.odometry.last_time > _SILENCE
         # Each incident is told for a while after its count last rose; the details keep the count.
         self._told = {text: self._told.get(text, now) for text in self._incidents()}
@@ -97,7 +101,7 @@ class Observer:
     def overall(self) -> Status:
         """The state of the run as a whole: blind if it was blind for the most part."""
         blind = self._sight.blind_overall(self.aligner.traffic.seconds)
-        return self._status(blind, self._incidents(), self.aligner.timeline.now)
+        return self._status(blind, self._incidents(), self.aligner.now)
 
     def _use(self, model: NominalModel | None) -> None:
         self.model = model
@@ -105,6 +109,15 @@ class Observer:
         self._calibrator = Calibrator(self._duration, self._executor)
         self._echo = EchoCheck(model)
         self._sight.forget_model()
+        gyro = model.sources.get("gyro_wz") if model else None
+        self._turn_gain = abs(gyro.gain.wz) if gyro else 1.0  # true turns over the odometry's
+        self._reckons = False  # whether the last row's place was dropped for its heading
+
+    def _heading_lost(self, rows: Rows) -> Bools:
+        """The rows whose pose is dead reckoning with turns that the gyro contradicts."""
+        reckoned = rows.places.reckoned  # a filter may have put the heading right already
+        wrong = np.abs(self._turn_gain - reckoned) > _HEADING_ERROR * np.abs(reckoned)
+        return wrong & (abs(self._turn_gain - 1) > _HEADING_ERROR)
 
     def _calibrate(self, rows: Rows) -> int:
         """How many of the rows came before there was a model."""
@@ -145,6 +158,7 @@ class Observer:
     def _incidents(self) -> list[str]:
         incidents = self.aligner.incidents() + list(self.model.notes if self.model else ())
         if not self._blind_for_good():
+            incidents += self._unused_sensors()
             incidents += self._sight.problems(self.aligner.traffic.seconds)
         return incidents
 
@@ -153,10 +167,17 @@ class Observer:
         problems, details = aligner.problems(now) + incidents, aligner.details()
         if model:
             problems += self._missing_sensors(model)
+            if self._reckons:
+                problems.append(
+                    f"the robot turns {self._turn_gain:.2f} of what its odometry says and has no"
+                    " localisation, so its place is unknown"
+                )
             details |= {"latency": f"{model.latency:.3f} s", "residuals": " ".join(model.residuals)}
             details["spikes"] = str(self._sight.spikes)
 
-        if missing := [role for role in REQUIRED if role not in aligner.traffic.flows]:
+        if aligner.choice.error:
+            state, reason = State.WAITING, aligner.choice.error
+        elif missing := [role for role in REQUIRED if role not in aligner.traffic.flows]:
             state, reason = State.WAITING, f"waiting for {' and '.join(missing)}"
         elif blind:
             state, reason = State.BLIND, blind
@@ -168,9 +189,17 @@ class Observer:
             reason = f"calibrating: {seconds:.0f} of {self._duration:.0f} s of motion"
         return Status(state, reason, tuple(problems), details)
 
+    def _unused_sensors(self) -> list[str]:
+        if not self.model:
+            return []
+        sensors = {name for name in self._read if name == "gyro_wz" or name.startswith(WHEEL)}
+        unused = ", ".join(sorted(sensors - {*self.model.residuals}))
+        why = "absent from the calibration, or not seen to follow the motion there"
+        return [f"not using {unused}: {why}"] if unused else []
+
     def _missing_sensors(self, model: NominalModel) -> list[str]:
         unread = [name for name in model.residuals if name not in {*AXES, *self._read}]
-        if unread and self.aligner.traffic.seconds > _WARM_UP:
+        if unread and self.aligner.traffic.seconds > WARM_UP:
             return [f"nothing has come in for the model's {', '.join(unread)}"]
         return []
 

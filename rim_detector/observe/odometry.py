@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from rim_detector.observations import MAX_BATCH_ROWS
 from rim_detector.observe.clock import GAP, HOLD, MAX_DELAY, Pacer, stamp_of
 from rim_detector.observe.commands import checked
-from rim_detector.observe.geometry import UNKNOWN, Pose, frame_name, planar
+from rim_detector.observe.geometry import UNKNOWN, Pose, frame_name, length, planar
 
 MAX_RATE = 250.0  # Hz
 _BURST = 10  # samples that may come faster than that
@@ -59,6 +59,14 @@ class Odometry:
     @property
     def twist_in_odom_frame(self) -> bool:
         return self._axes.in_odom_frame
+
+    @property
+    def twist(self) -> tuple[float, float, float]:
+        return self._last.twist
+
+    def disturb(self) -> None:
+        """The next sample cannot be lined up with the other topics."""
+        self._disturbed = True
 
     def time_of(self, stamp: float, now: float) -> float:
         """When a message that shares the odometry's clock was stamped; else `now`."""
@@ -178,7 +186,7 @@ class _Axes:
         self, twist: tuple[float, float, float], pose: Pose, last: Pose, step: float
     ) -> tuple[float, float, float]:
         velocity, moved = complex(twist[0], twist[1]), pose.position - last.position
-        if step < GAP and 0 < abs(moved) < 4 * abs(velocity) * step:
+        if step < GAP and 0 < length(moved) < 4 * abs(velocity) * step:
             # Distance travelled, weighted by how far off each reading of the twist points.
             along = moved.conjugate() * velocity / abs(velocity)
             self._odom_error += abs(moved) - along.real

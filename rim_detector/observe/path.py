@@ -10,6 +10,7 @@ import numpy as np
 from rim_detector.arrays import Floats
 from rim_detector.observe.geometry import frame_name
 from rim_detector.observe.localisation import Places
+from rim_detector.observe.required import require_fields
 from rim_detector.observe.series import Series
 
 _SEGMENTS = 200  # a longer path is thinned to about this many
@@ -32,6 +33,8 @@ class PathSource:
     def add(self, path: Any, now: float) -> None:
         poses = path.poses
         kept = [*poses[: -1 : len(poses) // _SEGMENTS + 1], *poses[-1:]]
+        if kept:
+            require_fields("pose of a path", kept[0])
         points = np.array([complex(one.pose.position.x, one.pose.position.y) for one in kept])
         points = points[np.abs(points) < 1e9]
         points = points[np.diff(points, prepend=np.inf) != 0]

@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 
 from rim_detector.arrays import Floats, Ints
+from rim_detector.errors import RimError
+from rim_detector.observe.mounts import UPRIGHT, Matrix
 
 MAX_RAYS = 20_000
 _FAR = 1000.0  # m, for drivers that state no range
 
 
-def read_scan(scan: Any, bins: int) -> Floats:
-    """The nearest range around each bearing: the first straight ahead, then anticlockwise."""
+def read_scan(scan: Any, bins: int, mount: Matrix = UPRIGHT) -> Floats:
+    """The nearest range around each of the base's bearings: straight ahead, then anticlockwise."""
     if not 0 < len(scan.ranges) <= MAX_RAYS:
-        raise ValueError(f"a scan must have 1 to {MAX_RAYS} rays")
-    order, starts, filled = _layout(len(scan.ranges), scan.angle_min, scan.angle_increment, bins)
+        raise RimError(f"a scan must have 1 to {MAX_RAYS} rays")
+    order, starts, filled = _layout(
+        len(scan.ranges), scan.angle_min, scan.angle_increment, bins, mount
+    )
     ranges = np.asarray(scan.ranges, np.float32)[order]
     near = max(1e-3, scan.range_min)
     far = scan.range_max if near < scan.range_max < _FAR else _FAR
@@ -29,11 +33,20 @@ def read_scan(scan: Any, bins: int) -> Floats:
 
 
 @lru_cache(maxsize=16)
-def _layout(rays: int, first: float, step: float, bins: int) -> tuple[Ints, Ints, Ints]:
+def _layout(
+    rays: int, first: float, step: float, bins: int, mount: Matrix
+) -> tuple[Ints, Ints, Ints]:
     """The rays sorted by bin, where each bin starts among them, and which bins those are."""
     if not abs(first) + abs(step) < 100:
-        raise ValueError("the scan's angles are NaN or out of range")
-    bin_of = np.rint((first + step * np.arange(rays)) * bins / (2 * np.pi)).astype(int) % bins
-    order = np.argsort(bin_of, kind="stable")
+        raise RimError("the scan's angles are NaN or out of range")
+    bearings = first + step * np.arange(rays)
+    level = np.arange(rays)
+    if mount != UPRIGHT:
+        x, y, z = np.array(mount)[:, :2] @ [np.cos(bearings), np.sin(bearings)]
+        bearings, level = np.arctan2(y, x), np.flatnonzero(np.abs(z) < np.hypot(x, y))
+    if not len(level):
+        raise RimError("no ray of the scan is within 45° of level")
+    bin_of = np.rint(bearings * bins / (2 * np.pi)).astype(int) % bins
+    order = level[np.argsort(bin_of[level], kind="stable")]
     filled, starts = np.unique(bin_of[order], return_index=True)
     return order, starts, filled

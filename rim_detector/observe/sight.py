@@ -15,6 +15,7 @@ SILENT = "odometry has gone silent"
 _SEEN = "seen"
 _DISTURBED = "odometry drops out or arrives late"
 _UNCOMMANDED = "the robot moves without commands: check topics.command and observe.command_hold"
+_DOUBTED = "the base may be obeying another command topic: set topics.command"
 _UNCOVERED = "the calibration does not cover this motion"
 _IGNORED = "the base ignored its commands"
 _UNREAD = "the sensors that the model needs are silent"
@@ -68,7 +69,9 @@ class Sight:
             uncovered = prediction.uncovered * rows.seconds.mean()
             ignored = prediction.stalled * rows.seconds.mean()
             verdict = self._verdict(prediction, names, seconds @ seen)
-        rest = seconds @ ~(seen | uncommanded)
+        doubted = rows.cause == Cause.OTHER_COMMAND
+        uncommanded &= ~doubted
+        rest = seconds @ ~(seen | uncommanded | doubted)
         ignored = min(ignored, rest)
         rest -= ignored
         self._partly += max(uncovered - rest - ignored, 0.0)
@@ -76,6 +79,7 @@ class Sight:
         return {
             verdict: seconds @ seen,
             _UNCOMMANDED: seconds @ uncommanded,
+            _DOUBTED: seconds @ doubted,
             _IGNORED: ignored,
             _UNCOVERED: min(uncovered, rest),
             _UNREAD if unread else _DISTURBED: max(rest - uncovered, 0.0),
@@ -102,7 +106,7 @@ class Sight:
     def blind_now(self) -> str | None:
         reason = _main_loss(self._recent, 0.75)
         # Trouble with the inputs ends with the motion; trouble with the model does not.
-        over = self._parked > _BRIEF and reason in (_DISTURBED, _UNCOMMANDED, _IGNORED)
+        over = self._parked > _BRIEF and reason in (_DISTURBED, _UNCOMMANDED, _DOUBTED, _IGNORED)
         return _STOPPED.get(self._cause) or (None if over else reason)
 
     def blind_overall(self, seconds: float) -> str | None:

@@ -14,6 +14,7 @@ from rim_detector.observe.fields import parse_extras
 from rim_detector.settings import Settings
 
 REQUIRED = ("odometry", "command")
+MAX_COMMANDS = 12  # topics that are compared with the odometry
 
 
 class Topic(NamedTuple):
@@ -48,9 +49,10 @@ ROLES = {
             "commands/velocity",
         ),
         ("cmd_vel_out", "cmd_vel_smoothed", "cmd_vel_nav", ".*(cmd|command|drive).*", ".*"),
-        never="gps|gnss|odom|measured|feedback",
+        never="gps|gnss|odom|measured|feedback|estimat|/localization/|/sensing/",
     ),
     "tf": Role("TFMessage tfMessage", ("tf",), ()),
+    "tf_static": Role("TFMessage tfMessage", ("tf_static",), ()),
     "pose": Role(
         "PoseWithCovarianceStamped PoseStamped Odometry",
         ("amcl_pose", "localization_pose", "tracked_pose", "pose"),
@@ -60,12 +62,15 @@ ROLES = {
     "map": Role("OccupancyGrid", ("map",), ()),
     "scan": Role("LaserScan", ("scan",)),
     "depth": Role(
-        "Image PointCloud2", ("depth/image[^/]*", "depth(_image)?"), (".*depth.*", ".*points.*")
+        "Image PointCloud2",
+        ("depth/image[^/]*", "depth(_image)?"),
+        (".*depth.*", "(.*_)?points.*"),
+        never="costmap|clearing_endpoints|scan_matched|(^|[/_])map([/_]|$)",
     ),
     "battery": Role("BatteryState", ("battery_state", "bms/state")),
     "path": Role("Path", ("plan", "global_plan"), ("path",)),
     "joints": Role("JointState", ("joint_states",)),
-    # A camera's IMU has other axes than the base.
+    # A camera may pan or tilt on the base.
     "imu": Role("Imu", ("imu", "imu[^/]*/data"), never="camera|oak|zed"),
     "pause": Role("", ("rim/pause",), ()),
 }
@@ -74,6 +79,7 @@ ROLES = {
 @dataclass
 class Picks:
     topics: dict[str, Topic] = field(default_factory=dict)  # by role, or by an extra's name
+    commands: list[Topic] = field(default_factory=list)  # all that could be it, best name first
     notes: list[str] = field(default_factory=list)
     error: str | None = None  # why commands or odometry are missing
 
@@ -84,14 +90,23 @@ def pick_topics(
     """Give each role one of these names and types, for the robot in `namespace`."""
     topics = tuple(sorted({Topic(name, kind) for name, kind in available}))
     picks = _pick(topics, settings, namespace)
-    return Picks(dict(picks.topics), list(picks.notes), picks.error)
+    return Picks(dict(picks.topics), list(picks.commands), list(picks.notes), picks.error)
+
+
+def command_role(name: str) -> str:
+    """The role of one of the topics that could be the command."""
+    return f"command {name}"
+
+
+def is_usual_command(name: str) -> bool:
+    return bool(_ends(Topic(name, ""), "|".join(ROLES["command"].usual)))
 
 
 @lru_cache(maxsize=1)  # the live graph is looked at often, and seldom changes
 def _pick(topics: tuple[Topic, ...], settings: Settings, namespace: str) -> Picks:
     named = {role: getattr(settings.topics, role) for role in ROLES}
     named |= {extra.name: extra.topic for extra in parse_extras(settings.observe.extras, ROLES)}
-    shared = ("/tf", "/map")
+    shared = ("/tf", "/tf_static", "/map")
     ours = [t for t in topics if _is_under(t.name, namespace) or t.name in shared]
     picks = Picks()
     # What the user named goes first, since it tells which robot is meant.
@@ -104,7 +119,13 @@ def _pick(topics: tuple[Topic, ...], settings: Settings, namespace: str) -> Pick
             choices = [t for group in _groups(ours, picks) for t in _by_convention(role, group)]
         choices = _nearest(choices, picks)
         names = list(dict.fromkeys(topic.name for topic in choices))
-        if role in REQUIRED and len(names) != 1:
+        if role == "command" and choices and not named[role] and "odometry" in picks.topics:
+            picks.topics[role] = choices[0]
+            found = _commands(choices, ours, picks.topics["odometry"])
+            picks.commands = found[:MAX_COMMANDS]
+            if beyond := ", ".join(topic.name for topic in found[MAX_COMMANDS:]):
+                picks.notes.append(f"only {MAX_COMMANDS} command topics are compared, not {beyond}")
+        elif role in REQUIRED and len(names) != 1:
             picks.error = picks.error or _complaint(role, named[role], names, topics)
         elif choices:
             picks.topics[role] = choices[0]
@@ -112,7 +133,28 @@ def _pick(topics: tuple[Topic, ...], settings: Settings, namespace: str) -> Pick
                 picks.notes.append(f"using {names[0]}; {_complaint(role, '', names, topics)}")
         elif named[role] not in ("", "none"):
             picks.notes.append(_complaint(role, named[role], names, topics))
+        elif role == "imu" and not named[role]:
+            unused = [t.name for group in _groups(ours, picks) for t in group if _has_type(t, role)]
+            if unused:
+                picks.notes.append(f"not using a camera's IMU, {unused[0]}; set topics.imu to it")
+    if "command" in picks.topics and not picks.commands:
+        picks.commands = [picks.topics["command"]]
     return picks
+
+
+def _commands(first: Sequence[Topic], topics: Sequence[Topic], odometry: Topic) -> list[Topic]:
+    """Every topic that this odometry might follow. What looks like a robot nested in ours may be
+    just its controller, with an odometry of its own."""
+    robots = _robots(topics)
+    around = {robot for robot in robots if _is_under(odometry.name, robot)}
+    own = max(around, key=len, default=None)
+    others = [robot for robot in robots - around if not (own and _is_under(robot, own))]
+    left = [t for t in topics if not any(_is_under(t.name, robot) for robot in others)]
+    ranked = list(first)
+    while best := _by_convention("command", [t for t in left if t not in ranked]):
+        ranked += best
+    by_name: dict[str, Topic] = {}
+    return [topic for topic in ranked if by_name.setdefault(topic.name, topic) is topic]
 
 
 def _complaint(role: str, wanted: str, tied: Sequence[str], topics: Sequence[Topic]) -> str:
@@ -163,8 +205,7 @@ def _by_convention(role: str, topics: Sequence[Topic]) -> list[Topic]:
 
 def _robots(topics: Sequence[Topic]) -> set[str]:
     """The namespaces that hold both odometry and a usual command topic."""
-    usual = "|".join(ROLES["command"].usual)
-    homes = {_home(t) for t in topics if _has_type(t, "command") and _ends(t, usual)}
+    homes = {_home(t) for t in topics if _has_type(t, "command") and is_usual_command(t.name)}
     odometry = [topic for topic in topics if _has_type(topic, "odometry")]
     return {home for home in homes if any(_is_under(topic.name, home) for topic in odometry)}
 

@@ -13,7 +13,13 @@ from rim_detector.observe.clock import GAP, stamp_of
 _SKEWED = 2.0  # s
 _PAUSE = 5.0  # s
 _FADE = 0.998  # per message
-_LATCHED = ("pose", "map", "path", "pause")  # silence and old stamps are normal on these
+_LATCHED = (
+    "pose",
+    "map",
+    "path",
+    "pause",
+    "tf_static",
+)  # silence and old stamps are normal on these
 
 
 @dataclass
@@ -75,14 +81,14 @@ class Traffic:
             for kind, count in self.dropped.items()
         ]
 
-    def problems(self, now: float) -> list[str]:
+    def problems(self, now: float, simulated: bool) -> list[str]:
         found = []
         for role, flow in self.flows.items():
             if role in _LATCHED:
                 continue
             if flow.unstamped and role != "command":
                 found.append(f"{role} has stamps of zero; times of arrival are used")
-            if flow.age is not None and abs(flow.age) > _SKEWED:
+            if flow.age is not None and abs(flow.age) > _SKEWED and not simulated:
                 side = "behind" if flow.age > 0 else "ahead of"
                 found.append(
                     f"clock skew: {role} is stamped {_span(abs(flow.age))} {side} its arrival;"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from rosbags.typesys.store import Typestore
 from tqdm import tqdm
 
 from rim_detector.errors import RimError
-from rim_detector.observe.topics import REQUIRED, pick_topics
+from rim_detector.observe.topics import REQUIRED, Topic, command_role, is_usual_command, pick_topics
+from rim_detector.offline.bag_commands import ChosenCommand, choose_command
 from rim_detector.offline.bag_files import open_files
 from rim_detector.offline.bag_salvage import Channel, unpack, zstd
 from rim_detector.settings import Settings
@@ -43,6 +44,7 @@ class Bag:
             self.start_time = self._start / 1e9  # s, on the recorder's clock
             self.duration = (max(file.end for file in self._files) - self._start) / 1e9
             self._unreadable: Counter[str] = Counter()
+            self._settings = settings
             self._pick(settings)
             self._stack = stack.pop_all()
 
@@ -51,6 +53,25 @@ class Bag:
 
     def __exit__(self, *error: object) -> None:
         self._stack.close()
+
+    @cached_property
+    def command(self) -> ChosenCommand:
+        """The topic that the odometry follows. Finding it may take a pass over the bag."""
+        names = list(self._commands)
+        if len(names) == 1 and (self._settings.topics.command or is_usual_command(names[0])):
+            return ChosenCommand(names[0])
+        topics = {command_role(name): topic for name, topic in self._commands.items()}
+        messages = self._read({"odometry": self._topics["odometry"], **topics})
+        chosen = choose_command(names, messages, self._settings)
+        if chosen.error:
+            raise RimError(f"{self.path}: {chosen.error}")
+        self._notes += [chosen.note] if chosen.note else []
+        return chosen
+
+    @property
+    def topics(self) -> dict[str, Topic]:
+        """By role."""
+        return self._topics | {"command": self._commands[self.command.topic]}
 
     @property
     def notes(self) -> list[str]:
@@ -66,10 +87,14 @@ class Bag:
 
     def messages(self, roles: Collection[str] | None = None) -> Iterator[tuple[str, Any, float]]:
         """Each message with its role, and its time in seconds from the bag's first message."""
+        topics = self.topics if roles is None or "command" in roles else self._topics
+        return self._read({role: t for role, t in topics.items() if roles is None or role in roles})
+
+    def _read(self, topics: Mapping[str, Topic]) -> Iterator[tuple[str, Any, float]]:
         plan = {
             channel: (wanted, decode)
-            for channel, (played, decode) in self._channels.items()
-            if (wanted := [role for role in played if roles is None or role in roles])
+            for channel, decode in self._decoders.items()
+            if (wanted := [role for role, topic in topics.items() if topic.name == channel.topic])
         }
         unreadable: Counter[str] = Counter()
         shape = "{desc} {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s"
@@ -97,16 +122,16 @@ class Bag:
         picks = pick_topics(((channel.topic, channel.type) for channel in channels), settings)
         if picks.error:
             raise RimError("; ".join([f"{self.path}: {picks.error}", *self.notes]))
-        self.topics = picks.topics
+        self._topics = picks.topics
+        self._commands = {topic.name: topic for topic in picks.commands}
         self._notes += picks.notes
-        self._channels: dict[Channel, tuple[list[str], Callable[[bytes], Any]]] = {}
+        self._decoders: dict[Channel, Callable[[bytes], Any]] = {}
         for channel, is_ros1 in channels.items():
-            if not (
-                roles := [r for r, topic in self.topics.items() if topic.name == channel.topic]
-            ):
+            roles = [role for role, topic in self._topics.items() if topic.name == channel.topic]
+            if not roles and channel.topic not in self._commands:
                 continue
             try:
-                self._channels[channel] = roles, _decoder(channel, is_ros1)
+                self._decoders[channel] = _decoder(channel, is_ros1)
             except (TypesysError, KeyError) as error:
                 note = f"the bag does not define {channel.type}, the type of {channel.topic}"
                 if set(roles) & set(REQUIRED):

@@ -55,6 +55,9 @@ def verdict(bag: Bag, observer: Observer) -> Status:
 def _feed(bag: Bag, aligner: Aligner) -> Iterator[float]:
     """Pass the messages on, and now and then yield the time at which to flush."""
     aligner.origin = bag.start_time
+    for start, end in bag.command.overridden:
+        aligner.choice.doubts.add(start, True)
+        aligner.choice.doubts.add(end, False)
     for count, (role, message, time) in enumerate(bag.messages(aligner.readers), 1):
         aligner.add(role, message, time)
         if count % _BATCH == 0:

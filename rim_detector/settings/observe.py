@@ -12,6 +12,7 @@ class TopicSettings:
     command: str = setting("", "Velocity commands, at the last stage before the base.")
     odometry: str = setting("", "Odometry, best straight from the wheels.")
     tf: str = setting("", "Transforms, for the pose in the map.")
+    tf_static: str = setting("", "Static transforms, for how the IMU and the laser are mounted.")
     pose: str = setting("", "Localisation pose. When set, it is used instead of map→odom.")
     map: str = setting("", "Occupancy grid, which tells one map from another.")
     scan: str = setting("", "Laser scan.")

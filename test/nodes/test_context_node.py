@@ -1,13 +1,17 @@
 """The context node in its own process, beside robots that publish in different ways."""
 
+import math
+
 import pytest
 from ackermann_msgs.msg import AckermannDriveStamped
-from geometry_msgs.msg import Twist, TwistStamped
+from geometry_msgs.msg import TransformStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.qos import qos_profile_sensor_data
 from rim_detector.msg import ObservationBatch
+from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Float32
 from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
 
 from benchmarks.graph import Graph
 from benchmarks.live_robot import calibrated
@@ -60,11 +64,12 @@ def test_topics_are_found_late_whatever_their_type_and_qos(graph):
         publish(graph, "wheels", lambda: odometry(graph), qos_profile_sensor_data)
         graph.diagnostic("context_node", "waiting: no command")
 
-    publish(graph, "cmd_vel_nav", command(Twist, 0.125))
+    withdraw = publish(graph, "cmd_vel_nav", command(Twist, 0.125))
     graph.until(lambda: latest(batches, "cmd_vx") == 0.125)
     assert latest(batches, "load") == 12
     assert graph.details("context_node")["odometry topic"] == f"{graph.namespace}/wheels"
 
+    withdraw()
     withdraw = publish(graph, "cmd_vel", command(TwistStamped, 0.25), qos_profile_sensor_data)
     graph.until(lambda: latest(batches, "cmd_vx") == 0.25)
     withdraw()
@@ -73,6 +78,21 @@ def test_topics_are_found_late_whatever_their_type_and_qos(graph):
     numbers = [batch.sequence for batch in batches if batch.time]
     assert numbers == list(range(1, len(numbers) + 1))
     assert batches[-1].state == "calibrating"
+
+
+def test_static_transforms_from_before_the_start_are_read(graph):
+    for parent, child in ("base_link", "plate"), ("plate", "laser"):  # a quarter turn each
+        link = TransformStamped(header=header(graph.node, parent), child_frame_id=child)
+        link.transform.rotation.z = link.transform.rotation.w = math.sqrt(0.5)
+        publisher = graph.node.create_publisher(TFMessage, "tf_static", LATCHED)
+        publisher.publish(TFMessage(transforms=[link]))
+    scan = LaserScan(header=header(graph.node, "laser"), angle_increment=math.pi, ranges=[1.0, 2.0])
+    batches = graph.listen(ObservationBatch, "rim/observations")
+    publish(graph, "odom", lambda: odometry(graph))
+    publish(graph, "cmd_vel", command(Twist, 0.21))
+    publish(graph, "scan", lambda: scan)
+    graph.start("context_node")
+    assert graph.until(lambda: latest(batches, "ray_00") == 2)
 
 
 def test_a_saved_model_returns_until_recalibration(graph):

@@ -53,6 +53,17 @@ def test_an_overflow_is_counted(graph, received):
     assert inbox.overflows == {"odometry": 1}
 
 
+def test_every_static_transform_waits_for_the_clock(graph, received):
+    graph.node.set_parameters([Parameter("use_sim_time", value=True)])
+    inbox, clock, publisher = open_inbox(graph, received, {CLOCK: Clock, "tf_static": Int32})
+    for number in range(2):
+        publisher.publish(Int32(data=number))
+    clock.publish(Clock(clock=Time(seconds=5).to_msg()))
+    graph.spin(0.3)
+    inbox.collect()
+    assert [entry[1:] for entry in received] == [(0, 5), (1, 5)]
+
+
 def test_in_sim_time_a_message_takes_the_clock_before_it(graph, received):
     graph.node.set_parameters([Parameter("use_sim_time", value=True)])
     inbox, clock, publisher = open_inbox(graph, received, {CLOCK: Clock, "map": Int32})

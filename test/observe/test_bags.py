@@ -185,7 +185,8 @@ def test_a_bag_with_no_commands_is_one_clear_error(tmp_path, cli):
 def test_check_reports_topics_rates_latency_and_state(tmp_path, cli):
     write_bag(tmp_path / "bag", robot.run())
     result = json.loads(cli("check", tmp_path / "bag", "--json")[1])
-    assert (result["state"], result["frame"], result["absent"]) == ("watching", "map", ["pause"])
+    assert (result["state"], result["frame"]) == ("watching", "map")
+    assert result["absent"] == ["tf_static", "pause"]
     assert result["topics"]["odometry"]["rate"] == pytest.approx(20)
     assert result["latency"] == pytest.approx(0.12, abs=0.06)
     assert result["problems"] == []

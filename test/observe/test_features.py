@@ -17,7 +17,8 @@ from rim_detector.observe.scan import MAX_RAYS, read_scan
 def scan(ranges, first=0.0, step=None):
     step = step or 2 * math.pi / len(ranges)
     ranges = array.array("f", ranges)  # as in rclpy
-    return ns(ranges=ranges, angle_min=first, angle_increment=step, range_min=0.1, range_max=8.0)
+    layout = {"angle_min": first, "angle_increment": step, "range_min": 0.1, "range_max": 8.0}
+    return ns(header=header(frame="laser"), ranges=ranges, **layout)
 
 
 @given(st.integers(1, 500), st.integers(1, 100), st.integers(0, 2**32 - 1))
@@ -56,6 +57,7 @@ def image(depth, encoding, order="<", padding=0):
     rows = np.pad(pixels.view(np.uint8), ((0, 0), (0, padding)), constant_values=77)
     data = array.array("B", rows.tobytes())
     return ns(
+        header=header(),
         height=48,
         width=64,
         step=rows.shape[1],
@@ -102,6 +104,13 @@ def test_every_depth_format_gives_the_statistics_of_the_whole_image(message):
     valid = tilted_wall()[:, 16:]
     expected = [0.75, np.quantile(valid, 0.05), np.median(valid), 1.0]
     np.testing.assert_allclose(depth_features([read_depth(message)])[0], expected, rtol=0.04)
+
+
+def test_a_cloud_in_a_fixed_frame_is_no_depth():
+    message = cloud(tilted_wall(), "<", "f4")
+    message.header.frame_id = "odom"
+    with pytest.raises(RimError, match="not a sensor's"):
+        read_depth(message)
 
 
 def test_clutter_has_no_dominant_plane_and_an_empty_image_no_depth():

@@ -80,7 +80,8 @@ def test_two_robots_are_ambiguous_until_one_is_named():
 def test_a_namespace_shares_only_tf_and_the_map():
     topics = graph(BASE, "/r1/") + graph(NAV2, "/r10/") + graph(NAV2)
     picked = names(pick_topics(topics, Settings(), "/r1"))
-    assert picked == {"odometry": "/r1/odom", "command": "/r1/cmd_vel", "tf": "/tf", "map": "/map"}
+    shared = {"tf": "/tf", "tf_static": "/tf_static", "map": "/map"}
+    assert picked == {"odometry": "/r1/odom", "command": "/r1/cmd_vel", **shared}
     assert "no odometry topic" in pick_topics(topics, Settings(), "/r2").error
 
 
