@@ -18,12 +18,12 @@ from benchmarks.live_robot import (
     usual_scenario,
 )
 from benchmarks.scoring import f1
+from rim_detector.detect.rim import Stage
 from rim_detector.nodes.convert import rim_finding
 from rim_detector.offline.replay import replay
 from rim_detector.settings import Settings
 from rim_detector.sim.bag import write_bag
 from rim_detector.sim.office import Scenario, simulate
-from rim_detector.track.finding import Stage
 
 NODES = ("context_node", "detector_node")
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from benchmarks.common import cpu, heading, row
 from examples.closed_loop import close_the_loop
+from rim_detector.detect.rim import Stage
 from rim_detector.observations import State
 from rim_detector.planning.masks import Grid, keepout_mask
 from rim_detector.planning.query import RimSet
 from rim_detector.settings.masks import MaskSettings
-from rim_detector.track.finding import Stage
 
 FIRST_SEED = 100
 

@@ -88,7 +88,9 @@ def motion_to_bag(path, commands, odometry, gyro=()):
         pose = _make("geometry_msgs/Pose", _make("geometry_msgs/Point", x, y, 0.0), _heading(yaw))
         pose = _make("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
         twist = _make("geometry_msgs/TwistWithCovariance", _twist(*twist), np.zeros(36))
-        messages.append(("/odom", time, _make("nav_msgs/Odometry", header, "base_link", pose, twist)))
+        messages.append(
+            ("/odom", time, _make("nav_msgs/Odometry", header, "base_link", pose, twist))
+        )
     for t, wz in gyro:
         (time, header), none = stamped(t, "base_link"), np.zeros(9)
         fields = _heading(0.0), none, _vector(0.0, 0.0, wz), none, _vector(0.0, 0.0, 9.81), none
@@ -109,7 +111,9 @@ def warthog_to_bag(table, path):
     yaw, none = np.cumsum(wz * period), np.zeros(len(t))
     position = np.cumsum(vx * period * np.exp(1j * yaw))
     odometry = np.column_stack([t, position.real, position.imag, yaw, vx, none, wz])
-    motion_to_bag(path, np.column_stack([t, cmd_vx, none, cmd_wz]), odometry, zip(t, gyro, strict=True))
+    motion_to_bag(
+        path, np.column_stack([t, cmd_vx, none, cmd_wz]), odometry, zip(t, gyro, strict=True)
+    )
 
 
 def mrclam_to_bag(folder, robot, path):
@@ -120,11 +124,15 @@ def mrclam_to_bag(folder, robot, path):
     start = max(commands[0, 0], truth[0, 0])
     commands[:, 0], truth[:, 0] = commands[:, 0] - start, truth[:, 0] - start
     edges = np.arange(0, min(commands[-1, 0], truth[-1, 0]), 0.1)
-    x, y, yaw = (np.interp(edges, truth[:, 0], one) for one in (*truth.T[1:3], np.unwrap(truth[:, 3])))
+    x, y, yaw = (
+        np.interp(edges, truth[:, 0], one) for one in (*truth.T[1:3], np.unwrap(truth[:, 3]))
+    )
     after = truth[:, 0].searchsorted(edges).clip(1, len(truth) - 1)
     seen = truth[after, 0] - truth[after - 1, 0] < 0.1
     step = np.diff(x + 1j * y) * np.exp(-0.5j * (yaw[1:] + yaw[:-1])) / 0.1
     none = np.zeros(len(step))
-    odometry = np.column_stack([edges[1:], x[1:], y[1:], yaw[1:], step.real, none, np.diff(yaw) / 0.1])
+    odometry = np.column_stack(
+        [edges[1:], x[1:], y[1:], yaw[1:], step.real, none, np.diff(yaw) / 0.1]
+    )
     commands = np.insert(commands[commands[:, 0] >= 0], 2, 0.0, axis=1)
     motion_to_bag(path, commands, odometry[seen[1:] & seen[:-1]])

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+from rim_detector.detect.detector import Detector
+from rim_detector.detect.rim import Rim
 from rim_detector.model.calibration import calibrate
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Scenario, simulate
-from rim_detector.track.detector import Detector
-from rim_detector.track.finding import Finding
 
 CALIBRATION = 600.0  # s
 BATCH = 10_000
@@ -44,7 +44,7 @@ def f1(truth, found):
 class Match:
     """The confirmed RIM that overlaps a fault best."""
 
-    finding: Finding | None
+    finding: Rim | None
     f1: float
 
     @property

@@ -8,13 +8,13 @@ from rosbags.typesys import Stores, get_typestore
 
 from benchmarks.common import heading, row
 from benchmarks.scoring import model_for
+from rim_detector.detect.detector import Detector
 from rim_detector.observe.buffer import RollingBuffer
 from rim_detector.observe.observer import Observer
 from rim_detector.observe.topics import pick_topics
 from rim_detector.settings import Settings
 from rim_detector.sim.messages import TOPICS, messages
 from rim_detector.sim.office import Scenario, simulate
-from rim_detector.track.detector import Detector
 
 READ = ("map", "tf", "plan", "battery_state", "scan", "odom", "cmd_vel")
 FLUSH_PERIOD = 5.0  # s

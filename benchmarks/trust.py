@@ -13,11 +13,11 @@ import numpy as np
 from benchmarks import recordings
 from benchmarks.common import add_data, heading, row
 from benchmarks.scoring import Trial
+from rim_detector.detect.rim import Stage
 from rim_detector.offline.replay import replay
 from rim_detector.settings import Settings
 from rim_detector.settings.detect import DetectSettings
 from rim_detector.sim.scenario import BASES, Fault
-from rim_detector.track.finding import Stage
 
 HOUR = 3600.0
 NOISES = ("independent", "correlated", "alternating", "heavy_tailed", "drifting", "realistic")

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 
 from rim_detector.arrays import wrap
+from rim_detector.detect.detector import Detector
 from rim_detector.model.calibration import calibrate
 from rim_detector.planning.masks import Grid, keepout_mask
 from rim_detector.planning.query import RimSet
@@ -19,7 +20,6 @@ from rim_detector.settings.masks import MaskSettings
 from rim_detector.sim import floor
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Fault, Robot, Scenario, simulate
-from rim_detector.track.detector import Detector
 
 FAULT = Fault("dragging_wheel", place=floor.MAIN_CORRIDOR)
 WEST, EAST = (5.4, 5.4), (12.4, 5.4)

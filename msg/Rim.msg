@@ -2,7 +2,7 @@
 # Matrices are row-major.
 #
 # Membership of a context c, whose values are taken in the order of `features`:
-#   1. d = c - center
+#   1. d = c - center, with |c[i]| in place of c[i] where absolute[i]
 #   2. where angular[i], wrap d[i] into [-pi, pi)
 #   3. where d[i] * open_side[i] > 0, set d[i] = 0
 #   4. c is inside if d' * inverse(shape) * d < 1. With m = 0 every context is inside.
@@ -23,11 +23,12 @@ float64[] center    # m
 float64[] shape     # m x m
 int8[] open_side    # m; +1 or -1 if the region has no end on that side, else 0
 bool[] angular      # m
+bool[] absolute     # m; only the feature's size counts, as for "turning either way"
 
 string[] residuals  # k names
 float64[] offset    # k
 float64[] gain      # k x k
-float64[] shift     # k; the mean residual inside
+float64[] shift     # k; the mean residual inside, less the shifts of other RIMs
 float64[] shift_sd  # k; its standard error
 
 float64 anomaly

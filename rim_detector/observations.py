@@ -10,6 +10,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.errors import RimError
+from rim_detector.prior import FeaturePrior, ResidualPrior
 
 MAX_FEATURES = 1024
 MAX_RESIDUALS = 16
@@ -56,6 +57,10 @@ class Schema:
     frame_id: str = ""  # of x, y and yaw
     frame_epoch: int = 0  # changes when earlier positions stop being comparable
     map_id: str = ""  # names the map across restarts; empty in a drifting frame
+    # Left out, these three follow from the usual names and units; see docs/python.md.
+    prior: FeaturePrior | None = None
+    residual_priors: tuple[ResidualPrior, ...] = ()
+    block: float | None = None  # s over which rows are averaged; 0 if each is a fresh draw
 
     def shares_frame(self, other: Schema) -> bool:
         """Whether a position under one schema means the same place under the other."""
@@ -107,8 +112,11 @@ class Observations:
             )
         if len(set(schema.features)) < d or len(set(schema.residuals)) < k:
             raise RimError("feature and residual names must be unique")
-        if {len(schema.units), len(schema.drift), len(schema.gain_sd)} - {0, k}:
-            raise RimError("units, drift and gain_sd must be empty, or hold a value per residual")
+        for name in ("units", "drift", "gain_sd", "residual_priors"):
+            if len(getattr(schema, name)) not in (0, k):
+                raise RimError(f"{name} must be empty, or hold a value per residual")
+        if schema.prior:
+            schema.prior.check(schema.features)
         if not np.isfinite([*schema.drift, *schema.gain_sd]).all():
             raise RimError("drift and gain_sd must be finite")
         shapes = [(n,), (n, d), (n, k), (n, k), (n, k, k), (n, k)]

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints, wrap
+
+PLACE = ("x", "y")
+IN_FRAME = (*PLACE, "yaw")
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +22,7 @@ class Region:
 
     Offsets in angles are wrapped. Where `open_side` is +1 (or -1), any positive (or negative)
     offset counts as 0, so the region has no end on that side. With no features it is everywhere.
+    Of the features in `absolute` only the size counts, so that "in hard turns" is one region.
     """
 
     features: tuple[str, ...]
@@ -24,35 +30,64 @@ class Region:
     shape: Floats  # (m, m)
     open_side: Ints  # (m,)
     angular: Bools  # (m,)
+    absolute: tuple[str, ...] = ()
 
     @staticmethod
     def everywhere() -> Region:
         return Region((), np.zeros(0), np.zeros((0, 0)), np.zeros(0, int), np.zeros(0, bool))
 
+    @staticmethod
+    def interval(name: str, low: float, high: float) -> Region:
+        """The region low < feature < high. One end may be infinite."""
+        side = int(math.isinf(high)) - int(math.isinf(low))
+        half = (abs(high if side < 0 else low) or 1.0) if side else (high - low) / 2
+        center = high - half if side < 0 else low + half
+        return Region((name,), *map(np.array, ([center], [[half**2]], [side], [False])))
+
     @property
     def needs_frame(self) -> bool:
-        return not {"x", "y", "yaw"}.isdisjoint(self.features)
+        return not {*IN_FRAME}.isdisjoint(self.features)
+
+    @property
+    def is_place(self) -> bool:
+        """Whether it depends on position. Then x and y are its first two features."""
+        return self.features[:2] == PLACE
+
+    @property
+    def is_absolute(self) -> list[bool]:
+        return [name in self.absolute for name in self.features]
+
+    def bounds(self, column: int) -> tuple[float, float]:
+        """How far it reaches along one of its features."""
+        center, half = float(self.center[column]), math.sqrt(self.shape[column, column])
+        side = self.open_side[column]
+        return -math.inf if side < 0 else center - half, math.inf if side > 0 else center + half
 
     def content(self) -> dict[str, Any]:
         """As plain data, for files and JSON."""
         arrays = ("center", "shape", "open_side", "angular")
-        return {"features": [*self.features], **{k: getattr(self, k).tolist() for k in arrays}}
+        numbers = {name: getattr(self, name).tolist() for name in arrays}
+        return {"features": [*self.features], **numbers, "absolute": self.is_absolute}
 
-    def shadow(self, columns: Sequence[int]) -> Region:
+    def marginal(self, columns: Sequence[int]) -> Region:
         """What is left of it in these of its features."""
         keep = list(columns)
         features, shape = tuple(self.features[c] for c in keep), self.shape[np.ix_(keep, keep)]
-        return Region(features, self.center[keep], shape, self.open_side[keep], self.angular[keep])
+        flags = self.open_side[keep], self.angular[keep], self.absolute
+        return Region(features, self.center[keep], shape, *flags)
 
     def project(self, context: Floats, names: Sequence[str]) -> Floats:
-        """This region's columns of a context, with NaN for those that it lacks."""
-        points = np.full((len(context), len(self.features)), np.nan)
+        """This region's columns of a context, with NaN for what is missing or infinite."""
+        points = np.full((len(context), len(self.features)), np.nan, order="F")
         for column, name in enumerate(self.features):
             if name in names:
                 points[:, column] = context[:, names.index(name)]
+        points[np.isinf(points)] = np.nan
         return points
 
     def offsets(self, points: Floats) -> Floats:
+        if self.absolute:
+            points = np.where(self.is_absolute, np.abs(points), points)
         offset = points - self.center
         if self.angular.any():
             offset = np.where(self.angular, wrap(offset), offset)
@@ -62,11 +97,15 @@ class Region:
 
     def radius_squared(self, points: Floats) -> Floats:
         """dᵀ shape⁻¹ d for projected points: below 1 inside, NaN where a feature is missing."""
+        white = self._whitening @ self.offsets(points).T
+        return np.einsum("ij,ij->j", white, white)
+
+    @cached_property
+    def _whitening(self) -> Floats:
         # Scaled to a correlation first, since features' units may differ by many powers of ten.
         scale = np.sqrt(np.diag(self.shape))
-        offset = self.offsets(points) / scale
-        precision = np.linalg.inv(self.shape / np.outer(scale, scale))
-        return np.einsum("ij,ij->i", offset @ precision, offset)
+        squares, axes = np.linalg.eigh(self.shape / np.outer(scale, scale))
+        return (axes / np.sqrt(np.maximum(squares, 1e-15))).T / scale
 
     def contains(self, context: Floats, names: Sequence[str]) -> Bools:
         """One bool per row of `context`, whose columns are `names`. Missing values are outside."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +13,18 @@ from ruamel.yaml import YAML, YAMLError
 
 from rim_detector.errors import RimError
 
-MAX_FILE_BYTES = 4 * 2**20
+MAX_FILE_BYTES = 16 * 2**20
+Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Replace `path` with `text`, whole or not at all."""
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace `path` with `content`, whole or not at all."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("x", encoding="utf-8") as file:
-                file.write(text)
+            with draft.open("xb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
@@ -73,15 +74,25 @@ def save(path: Path, kind: str, version: int, content: Mapping[str, Any]) -> Non
     write_atomically(path, text.getvalue())
 
 
-def load(path: Path, kind: str, version: int) -> dict[str, Any]:
-    """What `save` stored, without its header."""
-    content = read_yaml(path)
+def load(
+    path: Path, kind: str, version: int, migrations: Mapping[int, Migration] | None = None
+) -> dict[str, Any]:
+    """What `save` stored, without its header. Each migration raises its version by one."""
+    content, migrations = read_yaml(path), migrations or {}
     if not _is_a(kind, content):
         raise RimError(f"{path} is not a rim_detector {kind} file")
-    if (found := content.pop("version", None)) not in (version, str(version)):
-        has = "no format version" if found is None else f"format version {found!r}"
-        raise RimError(f"{path} has {has}; this release reads version {version}")
     del content["format"]
+    found = content.pop("version", None)
+    # An editor may have put the number in quotes.
+    readable = {str(number): number for number in (*migrations, version)}
+    if (start := readable.get(str(found).strip().removesuffix(".0"))) is None:
+        known = f"version{'s' * (len(readable) > 1)} {' and '.join(readable)}"
+        raise RimError(f"{path} has format version {found!r}; this release reads {known}")
+    try:
+        for number in range(start, version):
+            content = migrations[number](content)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise RimError(f"{path} is damaged: {error!r}") from error
     return content
 
 

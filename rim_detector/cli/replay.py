@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from rim_detector.cli.common import add_json, add_params, add_report, print_result, tell
 
 if TYPE_CHECKING:
+    from rim_detector.detect.rim import Rim
     from rim_detector.offline.replay import Replay
-    from rim_detector.track.finding import Finding
 
 _SHOWN_SPANS = 6
 
@@ -79,18 +79,9 @@ def _content(result: Replay) -> dict[str, Any]:
     }
 
 
-def _rim(rim: Finding, spans: list[tuple[float, float]]) -> dict[str, Any]:
+def _rim(rim: Rim, spans: list[tuple[float, float]]) -> dict[str, Any]:
     return {
-        "id": rim.id,
-        "description": rim.description,
-        **rim.region.content(),
-        "frame_id": rim.frame_id,
-        "shift": dict(zip(rim.residuals, rim.shift.tolist(), strict=True)),
-        "shift_sd": dict(zip(rim.residuals, rim.shift_sd.tolist(), strict=True)),
-        "anomaly": rim.anomaly,
-        "p_value": rim.p_value,
-        "support": rim.support,
-        "rivals": rim.rivals,
+        **rim.content(),
         "confirmed_at": rim.confirmed_at,
         "retired_at": rim.retired_at,
         "spans": [[round(start, 3), round(end, 3)] for start, end in spans],

@@ -10,8 +10,8 @@ from rim_detector.cli.common import add_json, add_report, print_result, tell
 from rim_detector.errors import RimError
 
 if TYPE_CHECKING:
+    from rim_detector.detect.rim import Rim
     from rim_detector.offline.table_roles import Roles
-    from rim_detector.search import Rim
 
 _BIG_FILE = 20 * 2**20  # bytes
 _BIG_TABLE = 1_000_000  # cells
@@ -54,12 +54,12 @@ def run(arguments: argparse.Namespace) -> None:
 
     found = counted(len(rims), "RIM") if rims else "No RIM"
     size = f"{counted(roles.rows, 'row')} and {counted(len(roles.features), 'feature')}"
-    lines = [f"{found} in {size}.", *(f"RIM {id}: {rim}" for id, rim in enumerate(rims, 1))]
+    lines = [f"{found} in {size}.", *(f"RIM {rim.id}: {rim}" for rim in rims)]
     content = {
         "rows": roles.rows,
         "features": roles.features,
         "notes": roles.notes,
-        "rims": [_content(id, rim) for id, rim in enumerate(rims, 1)],
+        "rims": [rim.content() for rim in rims],
     }
     print_result(arguments, "\n".join(lines), content)
     if arguments.report:
@@ -95,7 +95,7 @@ def _read(arguments: argparse.Namespace) -> Roles:
 def _search(roles: Roles, options: dict[str, Any]) -> list[Rim]:
     from tqdm import tqdm
 
-    from rim_detector.search import find_rims
+    from rim_detector.detect.find import find_rims
 
     # A long wait is shown even in a log; a short one only on a terminal.
     disable = False if roles.context.size > _BIG_TABLE else None
@@ -107,22 +107,8 @@ def _search(roles: Roles, options: dict[str, Any]) -> list[Rim]:
             feature_names=roles.features,
             residual_names=roles.residuals,
             times=roles.times,
+            predicted=roles.predicted,
             angles=roles.angles,
             progress=progress.update,
             **options,
         )
-
-
-def _content(id: int, rim: Rim) -> dict[str, Any]:
-    return {
-        "id": id,
-        "description": str(rim),
-        **rim.region.content(),
-        "frame_id": "",
-        "shift": dict(zip(rim.residual_names, rim.shift.tolist(), strict=True)),
-        "shift_sd": dict(zip(rim.residual_names, rim.shift_error.tolist(), strict=True)),
-        "anomaly": rim.anomaly,
-        "p_value": rim.p_value,
-        "support": rim.support,
-        "rivals": rim.rivals,
-    }

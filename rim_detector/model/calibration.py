@@ -19,7 +19,7 @@ from rim_detector.model.fit_source import Learned, Run, fit_source
 from rim_detector.model.motion import AXES, MotionLog, moving
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.response import latest
-from rim_detector.model.screening import ECHO, echoes, without_spikes
+from rim_detector.model.screening import ECHO, echoes, with_wheel_twist, without_spikes
 from rim_detector.model.source import AGAINST_ODOMETRY, WHEEL, Gain, Source, is_source
 from rim_detector.observations import MAX_RESIDUALS
 
@@ -59,7 +59,8 @@ def calibrate(logs: Sequence[MotionLog]) -> NominalModel:
     if np.count_nonzero(whole & moving(log.twist)) < _LEAST_FIT * model.rate / 4:
         return _blind(model, "odometry shows no motion while the robot is told to move")
 
-    dynamics = fit_dynamics(log)
+    echoed = [axis for axis in range(len(AXES)) if echoes(raw, axis)]
+    dynamics = fit_dynamics(with_wheel_twist(log, echoed))
     drive = Drive(dynamics, log.command_time, log.command)
     expected = drive.expect(log.time)
     rows = whole & moving(expected.twist)
@@ -68,13 +69,15 @@ def calibrate(logs: Sequence[MotionLog]) -> NominalModel:
     coverage = Coverage.of(expected, rows, model.rate, dynamics.timeout < inf)
     rows &= covered(expected, coverage.bounds())
     run = Run(log, expected, drive.cause(log.time)[:, -1], rows, model.rate)
-    return _with_sources(replace(model, dynamics=dynamics, coverage=coverage), run, raw)
+    return _with_sources(
+        replace(model, dynamics=dynamics, coverage=coverage), run, [AXES[axis] for axis in echoed]
+    )
 
 
-def _with_sources(model: NominalModel, run: Run, raw: MotionLog) -> NominalModel:
+def _with_sources(model: NominalModel, run: Run, echoing: list[str]) -> NominalModel:
     """The model, with every residual that can be trusted."""
     axes = ["vx", "vy", "wz"] if model.dynamics.base == OMNIDIRECTIONAL else ["vx", "wz"]
-    echoed = [name for name in axes if echoes(raw, AXES.index(name))]
+    echoed = [name for name in axes if name in echoing]
     notes = [f"{in_words(name)} in the odometry only echoes the command" for name in echoed]
     sources: dict[str, Source] = {}
     for name in [*(name for name in axes if name not in echoed), *run.log.channels]:
@@ -88,7 +91,7 @@ def _with_sources(model: NominalModel, run: Run, raw: MotionLog) -> NominalModel
             if name == "vx":  # it shows best where the wheels are weak, which affects the rest
                 healthy = run.rows & ~learned.faulty
                 enough = np.count_nonzero(healthy) > 1.5 * _LEAST_FIT * model.rate
-                run = replace(run, rows=healthy if enough else rows, weak_side=learned.weak_side)
+                run = replace(run, rows=healthy if enough else rows, weak_turns=learned.weak_turns)
         elif name in AXES:
             lost = f"{in_words(name)} does not follow the commands; are the topics right?"
             return _blind(model, notes[0] if echoed else lost)
@@ -107,8 +110,8 @@ def _follows(name: str, learned: Learned) -> bool:
 
 def _left_out(name: str, learned: Learned, run: Run) -> list[str]:
     parts = []
-    if learned.weak_side != run.weak_side:
-        parts.append(f"in {'left' if learned.weak_side > 0 else 'right'} turns")
+    if learned.weak_turns not in ("", run.weak_turns):
+        parts.append(f"in {learned.weak_turns}")
     if (share := np.count_nonzero(learned.faulty) / np.count_nonzero(run.rows)) > 0.05:
         parts.append(f"for {share:.0%} of the motion")
     notes = [f"{in_words(name)} was unlike the rest {part}, which was left out" for part in parts]

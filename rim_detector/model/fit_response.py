@@ -13,6 +13,7 @@ from rim_detector.model.motion import STILL, VX
 from rim_detector.model.response import Response
 
 _RAMP = ("max_acceleration", "max_deceleration")
+_FALL = 0.08
 _RESOLUTION = 0.01  # of a TurtleBot3's commands
 
 
@@ -62,14 +63,17 @@ def _is_ceiling(axis: AxisFit, free: Response, limited: Response) -> bool:
     excess, gained = unclamped[cut] / size - 1, axis.measured[cut] / gain / size - 1
     seconds = np.array_split(gained / excess, max(len(excess) // 20, 1))
     beaten = float(np.mean([np.median(one) > 0.6 for one in seconds])) >= 0.15
-    return not (beaten or _rises(excess, gained))
+    return not (beaten or _follows(excess, gained))
 
 
-def _rises(excess: Floats, gained: Floats) -> bool:
-    """Whether speed goes on rising with the command, both as shares above a supposed limit."""
+def _follows(excess: Floats, gained: Floats) -> bool:
+    """Whether speed still depends on the command, both as shares above a supposed limit.
+
+    It may also fall, if the fastest commands come with a fault such as slow turns.
+    """
     low, _, high = np.array_split(np.argsort(excess), 3)
     asked, rise = (np.median(one[high]) - np.median(one[low]) for one in (excess, gained))
-    return bool(asked > 0.03 and rise > asked / 2)
+    return bool(asked > 0.03 and (rise > asked / 2 or rise < -_FALL))
 
 
 def _with_deadband(axis: AxisFit, response: Response) -> Response:

@@ -11,7 +11,7 @@ from rim_detector.model.blocks import Blocks
 from rim_detector.model.drive import Expected
 from rim_detector.model.fit_noise import BLOCK
 from rim_detector.model.healthy import Fit, Regression, fit_healthy
-from rim_detector.model.motion import STILL, VX, VY, WZ, MotionLog
+from rim_detector.model.motion import AXES, STILL, VX, VY, WZ, MotionLog, sharp_turn
 from rim_detector.model.source import (
     AGAINST_ODOMETRY,
     WHEEL,
@@ -22,10 +22,13 @@ from rim_detector.model.source import (
     noise_terms,
 )
 
+LEFT, RIGHT, EITHER = "left turns", "right turns", "turns either way"
+_LEAST_EXTRA = 0.025  # share by which the gain of turns must differ
 _GAIN_SD = 0.3  # before any data
 _LEAST_NOISE = 0.003  # of the speed, so that a perfect simulator still has a variance
 _LEAST_MISFIT = 0.2  # of a recent change: a latency that is off by 70 ms, as between two runs
 _SMALLEST_SHIFT = (0.005, 0.005, 0.04)  # per axis; a healthy gyro's bias wanders by half of this
+_SLOW = 0.04  # of the usual speed, where that is less
 _DRIFT_TIME = 60.0  # s of data that make one independent look at the drift
 
 
@@ -38,7 +41,7 @@ class Run:
     turn: Floats  # (n,) the commanded yaw rate, lined up with the motion
     rows: Bools  # (n,) the samples to learn from
     rate: float
-    weak_side: int = 0  # 1 or -1 once left or right turns are known to be faulty
+    weak_turns: str = ""  # LEFT, RIGHT or EITHER, once such turns are known to be faulty
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ class Learned:
     unexplained: float  # the size of the residual over that of the reading
     excited: bool  # whether the run asked enough of this reading for that to mean anything
     faulty: Bools  # the samples that were left out
-    weak_side: int
+    weak_turns: str
 
 
 def fit_source(name: str, run: Run, rows: Bools) -> Learned:
@@ -66,6 +69,7 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
     # A block that is cut short has fewer samples to average.
     terms = noise_terms(run.expected)
     shortfall = np.maximum(BLOCK * run.rate / blocks.count, 1.0)
+    usual = float(np.quantile(np.abs(run.expected.twist[rows, VX]), 0.75))
     problem = Regression(
         reading=blocks.mean(reading),
         design=blocks.mean(design),
@@ -75,9 +79,9 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
         ),
         terms=blocks.mean(terms) * shortfall[:, None] / BLOCK,
         floor=_least_noise(name) ** 2,
-        smallest_shift=_SMALLEST_SHIFT[axis],
+        smallest_shift=min(_SMALLEST_SHIFT[axis], np.inf if axis == WZ else _SLOW * usual),
     )
-    side, sided, fit = _fit_either_side(problem, blocks, design @ prior, run)
+    side, sided, fit = _fit_turns_apart(name, problem, blocks, design @ prior, run)
     healthy, error = fit.healthy, sided.error(fit.coefficients)
     coefficients = np.append(fit.coefficients[: len(columns)], fit.coefficients[-1])
     looks = max(np.count_nonzero(healthy) * BLOCK / _DRIFT_TIME, 1.0)
@@ -113,29 +117,48 @@ def _least_noise(name: str) -> Floats:
     return np.array([STILL[axis] / 10, *(_LEAST_NOISE * holds), *(misfit * holds)])
 
 
-def _fit_either_side(
-    problem: Regression, blocks: Blocks, speed: Floats, run: Run
-) -> tuple[int, Regression, Fit]:
-    """Give turns to one side a gain of their own, if that clearly is further from the ideal.
+def _fit_turns_apart(
+    name: str, problem: Regression, blocks: Blocks, speed: Floats, run: Run
+) -> tuple[str, Regression, Fit]:
+    """Give some turns a gain of their own, if that clearly is further from the ideal.
 
     Such a fault can fill most of a run, and come and go with each steering correction.
     """
-    for side in (run.weak_side,) if run.weak_side else (1, -1):
-        column = blocks.mean(speed * (side * run.turn > 0))
-        sided = replace(
+    sharp = sharp_turn(run.turn[run.rows])
+    left, right = run.turn > sharp, run.turn < -sharp
+    turns = {LEFT: [run.turn > 0], RIGHT: [run.turn < 0], EITHER: [left, right]}
+
+    def apart(kind: str, least: float) -> tuple[Regression, Fit, Bools, Bools]:
+        """The fit, and whether each further gain is clear, and further from the ideal."""
+        count = len(turns[kind])
+        columns = [blocks.mean(speed * rows) for rows in turns[kind]]
+        split = replace(
             problem,
-            design=np.insert(problem.design, -1, column, axis=1),
-            prior=np.insert(problem.prior, -1, 0.0),
-            prior_sd=np.insert(problem.prior_sd, -1, _GAIN_SD / 3),
+            design=np.column_stack([problem.design[:, :-1], *columns, problem.design[:, -1]]),
+            prior=np.insert(problem.prior, -1, [0.0] * count),
+            prior_sd=np.insert(problem.prior_sd, -1, [_GAIN_SD / 3] * count),
+            suspect=np.any(columns, axis=0),
         )
-        fit = fit_healthy(sided)
-        gain, extra = fit.coefficients[[0, -2]]
-        clear = abs(extra) > max(0.025 * abs(gain), 4 * np.sqrt(fit.covariance[-2, -2]))
-        if run.weak_side or (clear and abs(gain + extra - 1) > abs(gain - 1)):
-            return side, sided, fit
+        fit, own = fit_healthy(split), slice(-1 - count, -1)
+        gain, extra = fit.coefficients[0], fit.coefficients[own]
+        error = np.sqrt(np.diag(fit.covariance)[own])
+        clear = np.abs(extra) > np.maximum(least * abs(gain), 4 * error)
+        return split, fit, clear, np.abs(gain + extra - 1) > abs(gain - 1)
+
+    # A yaw rate has no straights to learn its gain from.
+    if run.weak_turns and (run.weak_turns != EITHER or axis_of(name) != WZ):
+        return run.weak_turns, *apart(run.weak_turns, 0.0)[:2]
+    if name == AXES[VX]:
+        split, fit, clear, worse = apart(EITHER, 2 * _LEAST_EXTRA)
+        if (clear & worse).all():
+            return EITHER, split, fit
+    for side in (LEFT, RIGHT):
+        split, fit, clear, worse = apart(side, _LEAST_EXTRA)
+        if clear and worse:
+            return side, split, fit
         if not clear:
             break
-    return 0, problem, fit_healthy(problem)
+    return "", problem, fit_healthy(problem)
 
 
 def _gain_sd(problem: Regression, fit: Fit, drift_variance: float) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats
+from rim_detector.arrays import Bools, Floats, best_path
 from rim_detector.model.blocks import running_median, window_sum
 from rim_detector.model.fit_noise import drift, fit_variance, long_run_factor, window_mean
 
@@ -31,6 +31,7 @@ class Regression:
     terms: Floats  # (b, t) that the variance of a block is a weighted sum of
     floor: Floats  # (t,) the least weights
     smallest_shift: float  # that is looked for as a fault
+    suspect: Bools | None = None  # blocks with a gain of their own, whose misfit is no drift
 
     def solve(self, weight: Floats) -> tuple[Floats, Floats]:
         """Coefficients and their covariance."""
@@ -77,7 +78,11 @@ def fit_healthy(problem: Regression) -> Fit:
     noise = fit_variance(error**2, terms, problem.floor / _SLACK)
     noise = np.maximum(noise * long_run_factor(error, terms @ noise), problem.floor)
     _, covariance = problem.solve(healthy / (problem.terms @ noise))
-    return Fit(coefficients, covariance, noise, *drift(error, terms @ noise), healthy)
+    sound = ~problem.suspect[healthy] if problem.suspect is not None else healthy[healthy]
+    sound |= sound.mean() < _LEAST_HEALTHY
+    return Fit(
+        coefficients, covariance, noise, *drift(error[sound], (terms @ noise)[sound]), healthy
+    )
 
 
 def _wander(error: Floats, variance: Floats) -> float:
@@ -133,25 +138,10 @@ def _commonest(problem: Regression, coefficients: Floats, variance: Floats) -> F
 def _shifted(error: Floats, variance: Floats, shift: Floats) -> Bools:
     """The stretches that `shift` explains better than zero does, with a block to either side."""
     evidence = shift * (error - shift / 2) / variance
-    shifted = _best_path(evidence, _SWITCH)
+    shifted = best_path(evidence, _SWITCH)
     if shifted.mean() > 0.08:  # a fault that is certain needs less proof at each further visit
-        shifted = _best_path(evidence, _SWITCH / 2)
+        shifted = best_path(evidence, _SWITCH / 2)
     return window_sum(shifted, 1) > 0
-
-
-def _best_path(evidence: Floats, switch: float) -> Bools:
-    """Viterbi's path through two states, which starts and ends in the first.
-
-    `lead` is by how much the best path that ends in the second state beats the best other one.
-    """
-    lead, leads = -switch, []
-    for more in evidence.tolist():
-        lead = more + (switch if lead > switch else -switch if lead < -switch else lead)
-        leads.append(lead)
-    # Going backwards, the state changes only where one of them leads by more than a switch costs.
-    backwards = np.array([-np.inf, *leads[::-1]])
-    decided = np.maximum.accumulate(np.arange(len(backwards)) * (np.abs(backwards) > switch))
-    return (backwards[decided] > 0)[:0:-1]
 
 
 def _bounded(error: Floats, variance: Floats) -> Floats:

@@ -53,3 +53,8 @@ class Prediction:
 def moving(twist: Floats) -> Bools:
     """Which rows of (n, 3) are not standing still."""
     return np.any(np.abs(twist) > STILL, axis=1)
+
+
+def sharp_turn(commanded: Floats) -> float:
+    """The yaw rate beyond which this robot is turning, and not just steering on a straight."""
+    return 0.2 * float(np.quantile(np.abs(commanded), 0.95)) + STILL[WZ]

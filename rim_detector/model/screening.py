@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats
-from rim_detector.model.blocks import running_median
+from rim_detector.model.blocks import Blocks, running_median
 from rim_detector.model.motion import STILL, MotionLog
 from rim_detector.model.response import latest
+from rim_detector.model.source import WHEEL
 
 ECHO = "odometry only echoes the command, so it cannot show a fault"
 _ECHO_DELAYS = np.arange(-0.1, 0.5, 0.005)  # s
 _ECHO_SAMPLES = 2000
+_STEADY = 5.0  # s, over which a lag hardly shows
 
 
 def without_spikes(reading: Floats, active: Bools) -> Floats:
@@ -43,3 +47,21 @@ def echoes(log: MotionLog, axis: int) -> bool:
     step, period = np.abs(speed[rows] - speed[rows - 1]), log.time[rows] - log.time[rows - 1]
     dwells = ~repeats & (step <= 4 * STILL[axis] * period)
     return bool(repeats.mean() > 0.4 and dwells.mean() < 0.01)
+
+
+def with_wheel_twist(log: MotionLog, axes: list[int]) -> MotionLog:
+    """With the motion that the wheels show in place of these axes, which only echo the command.
+
+    An echo has no lag, so dynamics learned from it are wrong whenever the speed changes.
+    """
+    wheels = [values for name, values in log.channels.items() if name.startswith(WHEEL)]
+    if not wheels or not axes:
+        return log
+    speeds = np.column_stack(wheels)
+    rows = log.usable & np.isfinite(np.hstack([speeds, log.twist])).all(axis=1)
+    if np.count_nonzero(rows) < _ECHO_SAMPLES / 20:
+        return log
+    blocks, twist = Blocks(log.time, rows, _STEADY), log.twist.copy()
+    mix = np.linalg.lstsq(blocks.mean(speeds), blocks.mean(twist[:, axes]), rcond=1e-3)[0]
+    twist[:, axes] = speeds @ mix
+    return replace(log, twist=twist)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from geometry_msgs.msg import Point
 
 from rim_detector.arrays import Floats
+from rim_detector.detect.rim import Rim, Stage
 from rim_detector.errors import RimError
-from rim_detector.msg import ObservationBatch, Rim
+from rim_detector.msg import ObservationBatch
+from rim_detector.msg import Rim as RimMessage
 from rim_detector.observations import Observations, Schema
 from rim_detector.region import Region
-from rim_detector.track.finding import Finding, Stage
 
 
 def flat(values: Floats) -> array[float]:
@@ -84,9 +86,9 @@ def points(positions: Floats) -> list[Point]:
     return [Point(x=x, y=y) for x, y in positions.tolist()]
 
 
-def rim_message(finding: Finding) -> Rim:
+def rim_message(finding: Rim) -> RimMessage:
     region = finding.region
-    return Rim(
+    return RimMessage(
         id=int(finding.id),
         stage=finding.stage.value,
         description=finding.description,
@@ -96,20 +98,21 @@ def rim_message(finding: Finding) -> Rim:
         shape=flat(region.shape),
         open_side=region.open_side.astype(int).tolist(),
         angular=region.angular.tolist(),
+        absolute=region.is_absolute,
         residuals=list(finding.residuals),
         offset=flat(finding.offset),
         gain=flat(finding.gain),
         shift=flat(finding.shift),
         shift_sd=flat(finding.shift_sd),
         anomaly=float(finding.anomaly),
-        p_value=float(finding.p_value),
+        p_value=float(1 if finding.p_value is None else finding.p_value),
         support=int(finding.support),
         rivals=[",".join(features) for features in finding.rivals],
         spots=points(finding.spots),
     )
 
 
-def rim_finding(message: Rim) -> Finding:
+def rim_finding(message: RimMessage) -> Rim:
     """The finding, less its history."""
     m, k = len(message.features), len(message.residuals)
     region = Region(
@@ -118,8 +121,9 @@ def rim_finding(message: Rim) -> Finding:
         matrix(message.shape, "shape", m, m),
         np.array(message.open_side, int),
         np.array(message.angular, bool),
+        tuple(compress(message.features, message.absolute)),
     )
-    return Finding(
+    return Rim(
         id=message.id,
         stage=Stage(message.stage),
         region=region,

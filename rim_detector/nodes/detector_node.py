@@ -9,6 +9,8 @@ from typing import Any
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from rim_detector.detect.detector import Detector
+from rim_detector.detect.rim import Stage
 from rim_detector.errors import RimError
 from rim_detector.msg import MembershipStamped, RimArray
 from rim_detector.nodes import query
@@ -23,8 +25,6 @@ from rim_detector.nodes.worker import Worker
 from rim_detector.observations import Observations, Status
 from rim_detector.planning.query import RimSet
 from rim_detector.srv import DismissRim, QueryRims
-from rim_detector.track.detector import Detector
-from rim_detector.track.finding import Stage
 
 
 class DetectorNode(RimNode):

@@ -13,8 +13,8 @@ from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
+from rim_detector.detect.rim import Rim, Stage
 from rim_detector.nodes.convert import points
-from rim_detector.track.finding import Finding, Stage
 
 _HEIGHT = 0.3  # m, of an ellipsoid
 _SPOT = 0.15  # m
@@ -24,7 +24,7 @@ _COLORS = ((0.9, 0.3, 0.1), (0.1, 0.5, 0.9), (0.8, 0.3, 0.8), (0.1, 0.7, 0.5), (
 _CANDIDATE_COLOR = (0.6, 0.6, 0.6)
 
 
-def markers(findings: Iterable[Finding], stamp: Time) -> MarkerArray:
+def markers(findings: Iterable[Rim], stamp: Time) -> MarkerArray:
     """The whole picture. It starts by clearing the last one, even if another process drew that."""
     drawn: list[Marker] = []
     for finding in sorted(findings, key=lambda finding: not finding.is_place):
@@ -36,7 +36,7 @@ def markers(findings: Iterable[Finding], stamp: Time) -> MarkerArray:
     return MarkerArray(markers=[clear, *drawn])
 
 
-def _draw(finding: Finding, stamp: Time, labels: list[Point]) -> Iterator[Marker]:
+def _draw(finding: Rim, stamp: Time, labels: list[Point]) -> Iterator[Marker]:
     """A bounded place is an ellipsoid. Any other RIM shows only the spots where it was met."""
     confirmed = finding.stage is Stage.CONFIRMED
     r, g, b = _COLORS[(finding.id - 1) % len(_COLORS)] if confirmed else _CANDIDATE_COLOR

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 from nav_msgs.msg import OccupancyGrid
 
+from rim_detector.detect.rim import Rim, Stage
 from rim_detector.errors import RimError
 from rim_detector.nodes.base import LATCHED, RimNode, header
 from rim_detector.nodes.discovery import published_topics
 from rim_detector.observe.geometry import frame_name, planar
 from rim_detector.observe.topics import pick_topics
 from rim_detector.planning.masks import Grid, Mask, keepout_mask, masked, speed_mask
-from rim_detector.track.finding import Finding, Stage
 
 
 class MaskPublisher:
@@ -37,7 +37,7 @@ class MaskPublisher:
         self._seeking_map = bool(self._publishers)
         self.problems: tuple[str, ...] = ()
 
-    def update(self, findings: Sequence[Finding]) -> None:
+    def update(self, findings: Sequence[Rim]) -> None:
         if self._seeking_map:
             self.problems = ("no masks until a map arrives",)
             self._seek_map()
@@ -66,7 +66,7 @@ class MaskPublisher:
             node.create_subscription(OccupancyGrid, topic.name, self._receive_map, LATCHED)
             self._seeking_map = False
 
-    def _publish(self, findings: Sequence[Finding], map_grid: Grid) -> None:
+    def _publish(self, findings: Sequence[Rim], map_grid: Grid) -> None:
         for paint, publisher in self._publishers.items():
             mask = paint(findings, map_grid, self._settings)
             content = mask.grid, mask.cells.tobytes()

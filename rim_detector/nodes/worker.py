@@ -9,13 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from rim_detector.detect.detector import Detector
+from rim_detector.detect.rim import Rim
+from rim_detector.detect.warm_up import warm_up
 from rim_detector.errors import RimError
 from rim_detector.nodes.base import RecentProblems
 from rim_detector.nodes.saved import SavedState
 from rim_detector.observations import Observations, State, Status
-from rim_detector.track.detector import Detector
-from rim_detector.track.finding import Finding
-from rim_detector.track.warm_up import warm_up
 
 Result = TypeVar("Result")
 
@@ -45,7 +45,7 @@ class CpuBudget:
 class Snapshot:
     """What other threads may read. Its confirmed findings are already on disk."""
 
-    findings: list[Finding]
+    findings: list[Rim]
     status: Status
     revision: int
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from rim_detector.detect.detector import Detector
+from rim_detector.detect.rim import Rim
 from rim_detector.model.nominal import NominalModel
 from rim_detector.observations import Observations, Status
 from rim_detector.observe.observer import Observer
@@ -14,8 +16,6 @@ from rim_detector.offline.bag_runs import observe_bag, self_calibrate, verdict
 from rim_detector.offline.spans import Span, spans
 from rim_detector.offline.spool import Spool
 from rim_detector.settings import Settings
-from rim_detector.track.detector import Detector
-from rim_detector.track.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Replay:
     model: NominalModel | None
     self_calibrated: bool
     topics: dict[str, str]  # by role
-    findings: list[Finding]  # every RIM that was confirmed at any time
+    findings: list[Rim]  # every RIM that was confirmed at any time
     spans: dict[int, list[Span]]
     settings: Settings
     _spool: Spool

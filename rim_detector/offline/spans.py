@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from rim_detector.detect.rim import Rim
 from rim_detector.observations import Observations, Schema
-from rim_detector.track.finding import Finding
 
 Span = tuple[float, float]
 _DROPOUT = 1.0  # s without a sample that end a span
 _MAX_PAD = 0.1  # s
 
 
-def spans(batches: Iterable[Observations], findings: Sequence[Finding]) -> dict[int, list[Span]]:
+def spans(batches: Iterable[Observations], findings: Sequence[Rim]) -> dict[int, list[Span]]:
     """For each id, the stretches inside its region. `batches` is read twice."""
     if not findings:
         return {}
@@ -35,7 +35,7 @@ def spans(batches: Iterable[Observations], findings: Sequence[Finding]) -> dict[
             if finding.region.needs_frame and not schema.shares_frame(homes[finding.id]):
                 continue
             stretches = found[finding.id]
-            index = np.flatnonzero(finding.region.contains(batch.context, schema.features))
+            index = np.flatnonzero(finding.inside(batch.context, schema.features))
             breaks = (np.diff(index) > 1) | (steps[index[1:]] > _DROPOUT)
             for run in np.split(index, np.flatnonzero(breaks) + 1) if len(index) else []:
                 start, end = max(float(time[run[0]]) - pad, 0.0), float(time[run[-1]]) + pad

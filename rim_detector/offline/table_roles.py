@@ -24,6 +24,7 @@ class Roles:
     context: Floats  # (n, d)
     residuals: list[str]
     residual: Floats  # (n, k)
+    predicted: Floats | None  # (n, k) 0 for a residual that came without its prediction
     angles: list[str]
     time: str | None  # its column
     times: Floats | None  # (n,) None if the rows are independent
@@ -73,7 +74,11 @@ def assign_roles(
     turning = [name for name in names if name.lower() in _ANGLES and _wraps(table.columns[name])]
     turning = [table.name(name) for name in angles] or turning
     time, times = _order(table, time, residual, notes)
-    roles = Roles(names, table.values(names), list(shifts), residual, turning, time, times, notes)
+    models = {first: table.columns[second] for first, second in pairs}
+    none = np.zeros(len(table))
+    predicted = np.column_stack([models.get(name, none) for name in shifts]) if pairs else None
+    context = table.values(names)
+    roles = Roles(names, context, list(shifts), residual, predicted, turning, time, times, notes)
     if skipped := len(table) - roles.rows:
         notes.append(f"Skipped {skipped:,} of {len(table):,} rows, which lack a residual or time.")
     if roles.rows < FEW_ROWS:

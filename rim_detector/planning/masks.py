@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rim_detector.arrays import Ints
+from rim_detector.detect.rim import Rim, Stage
 from rim_detector.errors import RimError
 from rim_detector.region import Region
 from rim_detector.settings.masks import MaskSettings
-from rim_detector.track.finding import Finding, Stage
 
 MAX_CELLS = 200_000_000
 _CELLS_AT_ONCE = 2**16
@@ -56,21 +56,21 @@ class Mask:
     cells: Ints  # (height, width) int8
 
 
-def keepout_mask(findings: Iterable[Finding], map_grid: Grid, settings: MaskSettings) -> Mask:
+def keepout_mask(findings: Iterable[Rim], map_grid: Grid, settings: MaskSettings) -> Mask:
     """Elsewhere it is -1, since 0 would turn the costmap's unknown cells into free ones."""
     grid = map_grid.upright()
     cells = _paint(findings, grid, settings.margin, settings.keepout_cost, background=-1)
     return Mask(grid, cells)
 
 
-def speed_mask(findings: Iterable[Finding], map_grid: Grid, settings: MaskSettings) -> Mask:
+def speed_mask(findings: Iterable[Rim], map_grid: Grid, settings: MaskSettings) -> Mask:
     """Elsewhere it is 0, which lifts the limit; on -1, or off the mask, the last limit stays."""
     grid = map_grid.upright()
     cells = _paint(findings, grid, settings.margin, 100 - settings.speed_limit, background=0)
     return Mask(grid, cells)
 
 
-def masked(findings: Iterable[Finding], frame_id: str) -> list[Finding]:
+def masked(findings: Iterable[Rim], frame_id: str) -> list[Rim]:
     """The findings that belong in a mask in this frame."""
     return [
         finding
@@ -79,16 +79,14 @@ def masked(findings: Iterable[Finding], frame_id: str) -> list[Finding]:
     ]
 
 
-def _paint(
-    findings: Iterable[Finding], grid: Grid, margin: float, value: int, background: int
-) -> Ints:
+def _paint(findings: Iterable[Rim], grid: Grid, margin: float, value: int, background: int) -> Ints:
     cells = np.full((grid.height, grid.width), background, np.int8)
     reach = margin + grid.resolution / np.sqrt(2)  # from a cell's centre to its corners
     xs = grid.x + (np.arange(grid.width) + 0.5) * grid.resolution
     ys = grid.y + (np.arange(grid.height) + 0.5) * grid.resolution
     for finding in masked(findings, grid.frame_id):
         # A RIM in more features than place marks wherever it can apply: its shadow on the floor.
-        floor = finding.region.shadow((0, 1))
+        floor = finding.region.marginal((0, 1))
         extent = np.sqrt(np.diag(floor.shape)) + reach
         columns, rows = (
             np.flatnonzero((np.abs(offset) <= half) | (np.sign(offset) == side))

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.detect.rim import Rim, Stage
 from rim_detector.errors import RimError
 from rim_detector.observations import State
-from rim_detector.track.finding import Finding, Stage
 
 Values = Mapping[str, ArrayLike]
 
@@ -71,7 +71,7 @@ class RimSet:
     `frame_id` in a query names the frame of its x, y and yaw. Left empty, it is each RIM's own.
     """
 
-    def __init__(self, findings: Iterable[Finding] = (), state: State = State.WAITING) -> None:
+    def __init__(self, findings: Iterable[Rim] = (), state: State = State.WAITING) -> None:
         self.findings = tuple(one for one in findings if one.stage == Stage.CONFIRMED)
         self.state = state
 
@@ -144,7 +144,7 @@ def _columns(
 
 
 def _membership(
-    finding: Finding, columns: dict[str, Floats], shape: tuple[int, ...], frame_id: str
+    finding: Rim, columns: dict[str, Floats], shape: tuple[int, ...], frame_id: str
 ) -> Ints:
     region = finding.region
     other_frame = frame_id and frame_id != finding.frame_id and region.needs_frame
@@ -155,7 +155,7 @@ def _membership(
     missing, near = np.zeros(shape, bool), np.ones(shape, bool)
     for m, name in enumerate(region.features):
         missing |= np.isnan(columns[name])
-        if not region.angular[m] and not region.open_side[m]:
+        if not (region.angular[m] or region.open_side[m] or name in region.absolute):
             near &= np.abs(columns[name] - region.center[m]) <= region.shape[m, m] ** 0.5
     membership = np.array(missing, np.uint8)  # MAY_APPLY or OUTSIDE
     if near.any():

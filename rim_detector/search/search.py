@@ -120,7 +120,7 @@ class Search:
         return max([*fits, self._from_newest(features)], key=lambda fit: fit.anomaly)
 
     def measure(self, region: Region) -> Fit:
-        inside = radius_squared(region, self.context, self.names) < 1
+        inside = region.contains(self.context, self.names)
         return Fit(region, self.evidence.anomaly(inside), inside)
 
     def improve(self, features: tuple[str, ...], seed: Bools, rounds: int | None = None) -> Fit:
@@ -219,13 +219,6 @@ class Search:
             arrays = [center], [[shape]], [side], [angular]
             fits.append(self.measure(Region((name,), *map(np.array, arrays))))
         return max(fits, key=lambda fit: fit.anomaly)
-
-
-def radius_squared(region: Region, context: Floats, names: Sequence[str]) -> Floats:
-    """Below 1 inside the region. Infinite values count as missing, which gives NaN."""
-    points = region.project(context, names)
-    points[np.isinf(points)] = np.nan
-    return region.radius_squared(points)
 
 
 def _in_order(region: Region, features: tuple[str, ...]) -> Region:

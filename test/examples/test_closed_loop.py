@@ -1,7 +1,7 @@
 import pytest
 
 from examples.closed_loop import close_the_loop
-from rim_detector.track.finding import Stage
+from rim_detector.detect.rim import Stage
 
 
 @pytest.fixture(scope="module")

@@ -13,12 +13,12 @@ from rim_detector.srv import QueryRims
 from scipy.spatial.transform import Rotation
 from visualization_msgs.msg import Marker
 
+from rim_detector.detect.rim import Stage
 from rim_detector.errors import RimError
 from rim_detector.nodes import convert, query
 from rim_detector.nodes.markers import markers
 from rim_detector.observations import State
 from rim_detector.planning.query import RimSet
-from rim_detector.track.finding import Stage
 
 TILTED = finding(
     region(center=(4, 2), shape=[[4.0, 1.5], [1.5, 1.0]]),

@@ -4,10 +4,10 @@ import numpy as np
 from observe import robot
 from observe.robot import START, events, merged, ns
 
+from rim_detector.detect.detector import Detector
 from rim_detector.model.calibration import calibrate
 from rim_detector.observe.observer import Observer
 from rim_detector.settings import Settings
-from rim_detector.track.detector import Detector
 
 SENSORS = ("tf", "imu", "joints")
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from offline.report_runs import CORRIDOR, LEFT_TURNS, SCHEMA, laps, made_up
 from planning.findings import finding, region
 
+from rim_detector.detect.rim import Stage
 from rim_detector.errors import RimError
 from rim_detector.observations import State, Status
 from rim_detector.offline.report import sample
@@ -22,7 +23,6 @@ from rim_detector.offline.report.plots import outline
 from rim_detector.offline.report.replay import write_replay_report
 from rim_detector.region import Region
 from rim_detector.settings import Settings
-from rim_detector.track.finding import Stage
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rim_detector.detect.rim import Rim, Stage
 from rim_detector.region import Region
-from rim_detector.track.finding import Finding, Stage
 
 
 def region(features=("x", "y"), center=(2, 1), shape=((1, 0), (0, 0.25)), open_side=None):
@@ -35,4 +35,4 @@ def finding(where=None, offset=(0, 0), gain=((-0.1, 0), (0, 0)), **fields):
         "passes": (),
         "spots": np.zeros((0, 2)),
     }
-    return Finding(**{**defaults, **fields})
+    return Rim(**{**defaults, **fields})

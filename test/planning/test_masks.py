@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from planning.findings import finding, region
 from ruamel.yaml import YAML
 
+from rim_detector.detect.rim import Stage
 from rim_detector.errors import RimError
 from rim_detector.planning.masks import Grid, keepout_mask, speed_mask
 from rim_detector.region import Region
 from rim_detector.settings.masks import MaskSettings
-from rim_detector.track.finding import Stage
 
 MAP = Grid("map", 0.05, 200, 120, x=-3.0, y=-2.0)
 DEFAULTS = MaskSettings()

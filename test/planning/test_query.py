@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from planning.findings import finding, region
 
+from rim_detector.detect.rim import Stage
 from rim_detector.errors import RimError
 from rim_detector.observations import State
 from rim_detector.planning.query import Membership, RimSet
 from rim_detector.region import Region
-from rim_detector.track.finding import Stage
 
 IN, OUT = {"x": 2.0, "y": 1.0}, {"x": 9.0, "y": 1.0}
 LEFT_TURNS = finding(region(["cmd_wz"], [0.5], [0.2], [1]), gain=((0, 0), (0, -0.2)), id=2)

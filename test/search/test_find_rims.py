@@ -106,7 +106,7 @@ def test_a_shift_that_scales_with_the_command_has_an_open_side(table):
     turn = context[:, 1] = 2 * context[:, 1] - 1
     residuals = 0.005 * noise - 0.05 * turn * (turn > 0)
     (rim,) = find_rims(context, residuals, regressors=turn)
-    assert rim.features == ("f1",) and "f1 above" in str(rim)
+    assert rim.features == ("f1",) and "f1 is above" in str(rim)
     assert rim.coefficients == pytest.approx(-0.05, rel=0.05)
     assert f1(turn > 0, rim.contains(context)) > 0.9
     assert rim.contains([0, 50, 0, 0, 0, 0]).all()
@@ -147,7 +147,7 @@ def test_a_copy_of_a_feature_is_named_as_a_rival(table):
     context, noise = table
     context[:, 5] = np.exp(context[:, 0])
     (rim,) = find_rims(context, noise + 2 * (abs(context[:, 0] - 0.3) < 0.1), 1.0)
-    assert {rim.features, *rim.rivals} == {("f0",), ("f5",)} and "also fits" in str(rim)
+    assert {rim.features, *rim.rivals} == {("f0",), ("f5",)} and "explains it as well" in str(rim)
 
 
 def test_progress_is_called_for_every_search(table):

@@ -50,7 +50,7 @@ def test_a_dataframe_gives_its_names_and_is_read_by_them():
     frame.loc[3, "a"] = pd.NA
     stamps = pd.Series(pd.date_range("2020", periods=200, freq="s", tz="UTC"))
     (rim,) = find_rims(frame, pd.Series(RESIDUALS, name="slip"), times=stamps)
-    assert str(rim).startswith("slip +") and rim.features == ("speed",)
+    assert str(rim).startswith("slip is 3.9 above") and rim.features == ("speed",)
     assert (rim.contains(frame[["speed", "a"]]) == (CONTEXT[:, 1] > 0.7)).all()
     with pytest.raises(RimError, match="3 columns"):
         rim.contains(CONTEXT[:, :2])

@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks import search_cases as cases
 from benchmarks.scoring import f1
+from rim_detector.detect.replicates import Simulator, gumbel_tail
 from rim_detector.search import find_rims
-from rim_detector.search.significance import Simulator, gumbel_tail
 
 
 def test_the_extrapolated_tail_is_honest_with_few_replicates():

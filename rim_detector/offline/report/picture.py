@@ -13,8 +13,8 @@ from rim_detector.offline.report.floor import floor_chart
 from rim_detector.offline.report.page import tag
 from rim_detector.offline.report.plots import RAMP
 from rim_detector.offline.report.replay import last_map, survey
+from rim_detector.region import PLACE
 from rim_detector.storage import write_atomically
-from rim_detector.track.finding import PLACE
 
 if TYPE_CHECKING:
     from rim_detector.offline.replay import Replay

@@ -14,7 +14,6 @@ from rim_detector.offline.report.chart import GREY, INK, ORANGE, WIDE, Axis, Cha
 from rim_detector.offline.report.page import tag
 from rim_detector.offline.report.sample import Sample
 from rim_detector.region import Region
-from rim_detector.track.extent import bounds
 
 # From below the model to above it. Blue against orange suits colour-blind readers.
 RAMP = ("#12408a", "#2f6fbd", "#74a5d9", "#b4c6dc", "#c6c9ce",
@@ -71,7 +70,7 @@ def add_ramp(chart: Chart, sample: Sample, axis: int, limit: float) -> None:
 
 def outline(region: Region, columns: Sequence[int]) -> Floats:
     """The edge of a region's shadow on two of its features. An open side ends far away."""
-    shadow = replace(region.shadow(columns), angular=np.zeros(2, bool))
+    shadow = replace(region.marginal(columns), angular=np.zeros(2, bool))
     scale = np.sqrt(np.diag(shadow.shape))
     # Leaning with the region, the rays crowd towards its tips.
     lean = 0 if shadow.open_side.any() else np.clip(shadow.shape[0, 1] / scale.prod(), -1, 1)
@@ -105,7 +104,7 @@ def over_feature(sample: Sample, region: Region, rows: Bools, inside: Bools, axi
     """The residual along a region's only feature: the paper's figure 13."""
     x, y = sample.column(region.features[0]), sample.residual[:, axis]
     chart = Chart(_feature_axis(sample, region, 0, rows), _residual_axis(sample, inside, axis))
-    chart.bands([end + lap for end in bounds(region, 0)] for lap in _laps(region, 0))
+    chart.bands([end + lap for end in region.bounds(0)] for lap in _laps(region, 0))
     for group, colour, name in ((rows & ~inside, GREY, "outside"), (inside, ORANGE, "inside")):
         # Drawn in full, many rows would show only how far their rarest values reach.
         shown = np.flatnonzero(group)[:: 1 + group.sum() // 3000]
@@ -168,7 +167,7 @@ def _feature_axis(sample: Sample, region: Region, column: int, rows: Bools) -> A
     name = region.features[column]
     values = sample.column(name)[rows]
     known = values[np.isfinite(values)]
-    reach = np.clip(bounds(region, column), known.min(), known.max()) if len(known) else known
+    reach = np.clip(region.bounds(column), known.min(), known.max()) if len(known) else known
     return Axis.around(sample.label(name), bulk(values), reach, pad=0.08)
 
 

@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from rim_detector.detect.rim import Rim, Stage
 from rim_detector.observations import State
 from rim_detector.observe.geometry import frame_name
 from rim_detector.offline.bag import Bag
@@ -28,7 +29,7 @@ from rim_detector.offline.report.page import (
 from rim_detector.offline.report.rims import Card, found_verdict, rim_sections
 from rim_detector.offline.report.sample import SMOOTHING, Sample, sample_run
 from rim_detector.offline.report.settings import settings_section
-from rim_detector.track.finding import PLACE, Finding, Stage
+from rim_detector.region import PLACE
 
 if TYPE_CHECKING:
     from rim_detector.offline.replay import Replay
@@ -82,7 +83,7 @@ def last_map(replay: Replay, sample: Sample) -> Any:
     return next((one for one in last if frame_name(one.header.frame_id) == sample.frame_id), None)
 
 
-def _card(finding: Finding, sample: Sample, spans: Mapping[int, list]) -> Card:
+def _card(finding: Rim, sample: Sample, spans: Mapping[int, list]) -> Card:
     comparable = np.ones(len(sample.frame), bool)
     if finding.region.needs_frame:
         nearest = np.abs(sample.column("time") - (finding.confirmed_at or 0)).argmin()
@@ -98,10 +99,10 @@ def _card(finding: Finding, sample: Sample, spans: Mapping[int, list]) -> Card:
         region=finding.region,
         shift=shift,
         shift_sd=shift_sd,
-        p_value=finding.p_value,
+        p_value=finding.p_value or 0.0,
         support=finding.support,
         rivals=finding.rivals,
-        inside=comparable & finding.region.contains(sample.context, sample.names),
+        inside=comparable & finding.inside(sample.context, sample.names),
         comparable=comparable,
         spans=spans[finding.id],
         dates={name: f"{time:.1f} s" for name, time in dates.items() if time is not None},

@@ -24,8 +24,7 @@ from rim_detector.offline.report.page import (
     verdict,
 )
 from rim_detector.offline.report.sample import Sample
-from rim_detector.region import Region
-from rim_detector.track.finding import PLACE
+from rim_detector.region import PLACE, Region
 
 MAX_CARDS = 16
 _OPEN_PASSES, _MAX_PASSES = 8, 300

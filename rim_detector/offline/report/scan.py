@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, stretches
+from rim_detector.detect.rim import Rim
 from rim_detector.offline.report import plots
 from rim_detector.offline.report.floor import overview
 from rim_detector.offline.report.page import (
@@ -27,8 +28,7 @@ from rim_detector.offline.report.page import (
 from rim_detector.offline.report.rims import Card, found_verdict, rim_sections
 from rim_detector.offline.report.sample import Sample, pick_rows
 from rim_detector.offline.table_roles import FEW_ROWS, Roles
-from rim_detector.search import Rim
-from rim_detector.track.finding import PLACE
+from rim_detector.region import PLACE
 
 
 def write_scan_report(
@@ -53,10 +53,10 @@ def write_scan_report(
     cards = [
         Card(
             id=id,
-            sentence=str(rim).rsplit(f" ({rim.support} rows", 1)[0],  # its figures follow
+            sentence=rim.description,
             region=rim.region,
             shift=rim.shift,
-            shift_sd=rim.shift_error,
+            shift_sd=rim.shift_sd,
             p_value=rim.p_value or 0.0,
             support=rim.support,
             rivals=rim.rivals,

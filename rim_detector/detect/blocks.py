@@ -1,0 +1,86 @@
+"""Short averages of the observations, which are all that the online engine looks at."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats, Ints, wrap
+from rim_detector.observations import Observations
+
+BLOCK = 0.5  # s, unless the schema gives another length
+_TICK = 1e-5  # s
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    time: Floats  # (n,)
+    samples: Ints  # (n,)
+    context: Floats  # (n, d)
+    residual: Floats  # (n, k)
+    predicted: Floats  # (n, k)
+    weight: Floats  # (n, k) 1 / variance of `residual`; 0 where it was not measured
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice | Bools | Ints) -> Blocks:
+        return Blocks(*(array[rows] for array in self.arrays().values()))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {one.name: getattr(self, one.name) for one in fields(self)}
+
+    @staticmethod
+    def concatenate(parts: Sequence[Blocks]) -> Blocks:
+        columns = zip(*(part.arrays().values() for part in parts), strict=True)
+        return Blocks(*(np.concatenate(column) for column in columns))
+
+
+def average(rows: Observations, length: float) -> Blocks:
+    """One block for each `length` seconds of rows, or for each row if that is 0."""
+    schema = rows.schema
+    slot = np.floor(rows.time / length) if length else np.arange(len(rows))
+    starts = np.flatnonzero(np.diff(slot, prepend=-np.inf))
+    samples = np.diff(starts, append=len(rows))
+
+    def total(values: np.ndarray) -> Floats:
+        return np.add.reduceat(values, starts, axis=0, dtype=float)
+
+    precision = rows.valid / np.diagonal(rows.covariance, axis1=1, axis2=2)
+    weight = total(precision)
+    divisor = np.where(weight > 0, weight, 1.0)
+
+    known = np.isfinite(rows.context)
+    filled = np.where(known, rows.context, 0.0)
+    count = total(known)
+    context = total(filled) / np.where(count > 0, count, np.nan)
+    for column in (schema.features.index(name) for name in {*schema.angles} & {*schema.features}):
+        angle, seen = filled[:, column], known[:, column]
+        mean = np.arctan2(total(np.sin(angle) * seen), total(np.cos(angle) * seen))
+        context[:, column] = np.where(count[:, column] > 0, wrap(mean), np.nan)
+
+    return Blocks(
+        time=total(rows.time) / samples,
+        samples=samples,
+        context=context,
+        residual=total(precision * rows.residual) / divisor,
+        predicted=total(precision * rows.predicted) / divisor,
+        weight=weight,
+    )
+
+
+def rising(time: Floats, after: float = -np.inf) -> Floats:
+    """Nearly the same times, but strictly rising, so that a spell can end between any two."""
+    ticks = _TICK * np.arange(1, len(time) + 1)
+    return np.maximum.accumulate(np.maximum(time - ticks, after)) + ticks
+
+
+def moves_smoothly(context: Floats) -> bool:
+    """Whether most features change less from row to row than fresh draws would."""
+    step = np.abs(np.diff(context, axis=0))
+    far = np.abs(context[1:] - np.roll(context[1:], len(step) // 2, axis=0))
+    known = np.isfinite(step) & np.isfinite(far)
+    step, far = (np.where(known, one, 0).sum(axis=0) for one in (step, far))
+    return bool(2 * np.count_nonzero(step < far / 2) > np.count_nonzero(far))

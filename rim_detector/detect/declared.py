@@ -1,0 +1,31 @@
+"""A schema with all that the engine needs filled in."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from rim_detector.detect.blocks import BLOCK, moves_smoothly
+from rim_detector.model import conventions
+from rim_detector.observations import Observations, Schema
+from rim_detector.settings.detect import DetectSettings
+
+
+def with_priors(schema: Schema, settings: DetectSettings) -> Schema:
+    """What the schema leaves out follows from the robot's conventions."""
+    residuals = conventions.residual_priors(schema.residuals, schema.units, settings)
+    return replace(
+        schema,
+        prior=schema.prior or conventions.feature_prior(schema.features),
+        residual_priors=schema.residual_priors or residuals,
+    )
+
+
+def declared(rows: Observations, settings: DetectSettings, block: float | None) -> Schema:
+    """Unless a `block` length is known, the rows show whether neighbours may be averaged."""
+    schema = with_priors(rows.schema, settings)
+    if schema.block is not None:
+        return schema
+    if block is None:
+        context = rows.context[:, [name != schema.prior.clock for name in schema.features]]
+        block = BLOCK * (conventions.is_motion(schema.units) or moves_smoothly(context))
+    return replace(schema, block=block)

@@ -1,0 +1,127 @@
+"""The test of a table: one search for its strongest RIM, against searches of noise alone."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats
+from rim_detector.detect import noise
+from rim_detector.detect.replicates import CLEAR, Simulator
+from rim_detector.search.evidence import Evidence
+from rim_detector.search.search import Search
+from rim_detector.search.stepwise import Stepwise
+from rim_detector.search.tree import Tree
+
+_SOFTNESS = 2.0  # nats
+_THIN_ROWS = 5000
+
+
+def evidence_of(design: Floats, white: Floats) -> Evidence:
+    return Evidence(_s1(design, white), np.einsum("nkp,nkq->npq", design, design))
+
+
+def _s1(design: Floats, white: Floats) -> Floats:
+    return np.einsum("nkp,nk->np", design, white)
+
+
+class MonteCarloTest:
+    """For independent rows. Rows whose `design` is zero are left out of the search."""
+
+    _can_thin = True
+
+    def __init__(self, search: Search, design: Floats, white: Floats, stated: bool) -> None:
+        """`stated` says that the user vouches for the unit variance of `white`."""
+        scale = noise.robust_scale(white)
+        self._raw, self._design, self._stated = white, design, stated
+        self._bound = np.maximum(scale, 1) if stated else scale
+        self._white = noise.clip(white, self._bound)
+        self._scale = self._row_scale()
+        self._search = search.with_evidence(evidence_of(design, self._white / self._scale))
+        self._scores: dict[int, list[float]] = defaultdict(list)  # of each kind of noise
+        self._tree = self._grow(self._search)
+        merit = self._merit(self._search.evidence, self._white)
+        stepwise = Stepwise(self._search, self._tree, merit)
+        self.fit, self.rivals = stepwise.fit, stepwise.rivals()
+
+    def p_value(self, alpha: float, simulator: Simulator) -> float:
+        """The chance that noise alone scores as high as these residuals."""
+        observed = self._score(self._search, self._tree, self._white)
+        if self._can_thin and len(self._white) > 6 * _THIN_ROWS:
+            # What noise scores hardly grows with the rows, so fewer of them settle clear cases.
+            thin = self._thinned(np.random.default_rng(simulator.seed))
+            if (p := thin._tail(observed, alpha, simulator)) > alpha:
+                return p
+            if (p := thin._tail(observed / 2, alpha, simulator)) < alpha / CLEAR:
+                return p
+        return self._tail(observed, alpha, simulator)
+
+    def _tail(self, observed: float, alpha: float, simulator: Simulator) -> float:
+        """The largest p-value under the kinds of noise that the residuals could be."""
+        p = 0.0
+        for kind, draw in enumerate(self._draws):
+            # Normal scores serve later trials too, since those search no more rows than this one.
+            shared = len(self._draws) == 1 and bool((self._scale == 1).all())
+            scores = simulator.normal_scores[len(self._white)] if shared else self._scores[kind]
+            p = max(p, simulator.p_value(observed, partial(self._replicate, draw), alpha, scores))
+            if p > alpha:
+                break
+        return p
+
+    def _thinned(self, rng: np.random.Generator) -> MonteCarloTest:
+        rows, search = rng.choice(len(self._raw), _THIN_ROWS, replace=False), self._search
+        design, white = self._design[rows], self._raw[rows]
+        fewer = Search(
+            search.context[rows], search.names, evidence_of(design, white), search.angles
+        )
+        fewer.budget = search.budget
+        return MonteCarloTest(fewer, design, white, self._stated)
+
+    @staticmethod
+    def long_run_scale(rest: Floats) -> Floats:
+        """A standard deviation per row of the noise `rest` that is about right for sums."""
+        return noise.robust_scale(rest)
+
+    @staticmethod
+    def variance_of_mean(rest: Floats, inside: Bools) -> float:
+        """The variance of the mean of the noise `rest` in these rows, times their number."""
+        return float(noise.robust_scale(rest).max() ** 2)
+
+    def _replicate(self, draw: noise.Draw, rng: np.random.Generator) -> float:
+        white = draw(rng)
+        evidence = self._search.evidence.with_s1(_s1(self._design, white / self._scale))
+        search = self._search.with_evidence(evidence)
+        return self._score(search, self._grow(search), white)
+
+    @staticmethod
+    def _grow(search: Search) -> Tree:
+        return search.grow(search.budget, search.costs())
+
+    def _fitted(self, evidence: Evidence, inside: Bools) -> Floats:
+        return self._scale * inside[:, None] * (self._design @ evidence.shift(inside))
+
+    def _row_scale(self) -> Floats:
+        """The noise level that penalties are measured against."""
+        spread = self._white.std(axis=0)
+        if self._stated:  # a fault adds spread too, so only a far larger one is the noise's
+            return np.maximum(spread / 1.5, 1)
+        return np.where(spread > 1e-9, spread, 1.0)
+
+    def _merit(self, evidence: Evidence, white: Floats) -> Callable[[Bools], float]:
+        return evidence.merit
+
+    def _score(self, search: Search, tree: Tree, white: Floats) -> float:
+        """A soft maximum over the nodes: a real RIM shows in many of them, a lucky one in few."""
+        everywhere = search.evidence.anomaly(np.ones(len(white), bool))
+        scores = np.array([everywhere, *tree.score[tree.score > -np.inf]], float)
+        return float(_SOFTNESS * np.logaddexp.reduce(scores / _SOFTNESS))
+
+    @cached_property
+    def _draws(self) -> list[noise.Draw]:
+        rest = self._raw - self._fitted(self._search.evidence, self.fit.inside)
+        if self._stated and noise.looks_standard_normal(rest):
+            return [partial(noise.normal, self._white)]
+        return noise.resampled(self._white)

@@ -1,0 +1,162 @@
+"""Ellipses over the floor on which a fault was met.
+
+Data along a path leave most of an ellipse open, and planners take it literally. So a place is
+drawn round its faulty blocks, and cut in two if it would reach far from them.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import cKDTree
+
+from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.detect.window import ResidualWindow
+from rim_detector.prior import FeaturePrior
+from rim_detector.region import Region
+
+# In lanes:
+_THINNEST = 0.4  # half-width; a sliver could fit between two passes along one corridor
+_LINK = 3.0  # between the cells of one place
+_REACH = 3.0  # from any point of a place to the nearest faulty block
+
+_LEAST = 8.0  # nats in a place
+_COVERED = 0.8  # of a cluster's evidence, by one ellipse
+_LEFT_OUT = 1.0  # nats for each faulty block that an ellipse misses
+_PROBES = np.array([r * np.exp(2j * np.pi * a / 12) for r in (0.3, 0.65, 1) for a in range(12)])
+
+
+def clusters(window: ResidualWindow, log_ratio: Floats) -> list[Ints]:
+    """The faulty blocks, in groups that lie together. All passes over a cell have their say."""
+    known = np.flatnonzero(np.isfinite(window.positions).all(axis=1) & (log_ratio != 0))
+    if len(known) < 3:
+        return []
+    points, evidence = window.positions[known], log_ratio[known]
+    stride = np.median(np.linalg.norm(np.diff(points, axis=0), axis=1))
+    size = max(window.prior.lane, stride)
+    cells, cell = np.unique(np.floor(points / size) @ [1, 1j], return_inverse=True)
+    total = np.bincount(cell, evidence)
+    # A stop shows no slowness, so a cell that says nothing either way joins its neighbours.
+    open_cells = np.flatnonzero(total > 0)
+    centres = np.column_stack([cells.real, cells.imag])[open_cells]
+    pairs = cKDTree(centres).query_pairs(_LINK + 1e-6, output_type="ndarray")
+    graph = coo_matrix((np.ones(len(pairs)), pairs.T), shape=(len(centres),) * 2)
+    labels = np.full(len(cells), -1)
+    labels[open_cells] = connected_components(graph, directed=False)[1]
+    strong = np.flatnonzero(np.bincount(labels[open_cells], total[open_cells]) > _LEAST)
+    return [known[(labels[cell] == label) & (evidence > 0)] for label in strong]
+
+
+def cover(window: ResidualWindow, log_ratio: Floats, faulty: Ints) -> list[Region]:
+    """One ellipse over a cluster, or several if one would not fit it."""
+    prior, own = window.prior, window.positions[faulty]
+    margin = np.ptp(own, axis=0).max() / 2 + _REACH * prior.lane
+    near = (
+        (window.positions > own.min(0) - margin) & (window.positions < own.max(0) + margin)
+    ).all(1)
+    points, evidence = window.positions[near], log_ratio[near]
+    marked = np.zeros(len(window), bool)
+    marked[faulty] = True
+    marked = marked[near]
+
+    def value(shape: Region) -> float:
+        inside = shape.radius_squared(points) < 1
+        return float(evidence[inside].sum() - _LEFT_OUT * np.count_nonzero(marked & ~inside))
+
+    shapes = [*_along_path(prior, points, evidence, marked), _enclosing(prior, own)]
+    shapes = [shape for shape in shapes if is_compact(prior, shape, own)]
+    values = [value(shape) for shape in shapes]
+    best = max(values, default=-math.inf)
+    whole = [shape for shape, v in zip(shapes, values, strict=True) if v >= best - 2][:1]
+    small = np.ptp(own, axis=0).max() < 2 * _REACH * prior.lane or len(own) < 6
+    if small or best > _COVERED * log_ratio[faulty].sum():
+        return whole
+    halves = [half for half in _halves(own, faulty) if log_ratio[half].sum() > _LEAST]
+    parts = [shape for half in halves for shape in cover(window, log_ratio, half)]
+    inside = np.any([shape.radius_squared(points) < 1 for shape in parts], axis=0)
+    better = parts and evidence[inside].sum() * _COVERED > best + _LEAST
+    return parts if better else whole
+
+
+def is_compact(prior: FeaturePrior, place: Region, met: Floats) -> bool:
+    """Whether all of a place lies near the positions where its fault was `met`."""
+    axes = np.linalg.cholesky(place.shape[:2, :2])
+    probes = place.center[:2] + np.column_stack([_PROBES.real, _PROBES.imag]) @ axes.T
+    apart = np.linalg.norm(probes[:, None] - met[:: len(met) // 400 + 1], axis=2)
+    return bool(apart.min(axis=1, initial=np.inf).max() < _REACH * prior.lane)
+
+
+def ellipse(prior: FeaturePrior, center: Floats, shape: Floats) -> Region:
+    squares, axes = np.linalg.eigh(shape)
+    shape = (axes * np.maximum(squares, (_THINNEST * prior.lane) ** 2)) @ axes.T
+    return Region(prior.place, center, shape, np.zeros(2, int), np.zeros(2, bool))
+
+
+def _axes(points: Floats) -> Floats:
+    """Across and along, as columns."""
+    offset = points - points.mean(axis=0)
+    return np.linalg.eigh(offset.T @ offset)[1]
+
+
+def _halves(points: Floats, index: Ints) -> tuple[Ints, Ints]:
+    """The cut that leaves the least area, which for an L is at its corner."""
+    order = np.argsort(points @ _axes(points)[:, 1])
+
+    def area(part: Floats) -> float:
+        return math.sqrt(
+            np.linalg.det(np.cov(part.T) + 1e-3 * points.var(axis=0).sum() * np.eye(2))
+        )
+
+    cuts = np.linspace(0.2, 0.8, 13) * len(points)
+    cuts = cuts.astype(int).clip(2, len(points) - 2)
+    cut = min(cuts, key=lambda at: area(points[order[:at]]) + area(points[order[at:]]))
+    return index[order[:cut]], index[order[cut:]]
+
+
+def _along_path(
+    prior: FeaturePrior, points: Floats, evidence: Floats, faulty: Bools
+) -> Iterator[Region]:
+    """Ellipses that end where the fault does. The smallest one round a corridor overshoots."""
+    mean, axes, thinnest = (
+        points[faulty].mean(axis=0),
+        _axes(points[faulty]),
+        _THINNEST * prior.lane,
+    )
+    across, along = ((points - mean) @ axes).T
+    middle, spread = (across[faulty].max() + across[faulty].min()) / 2, np.ptp(across[faulty]) / 2
+    length = np.ptp(along[faulty]) / 2
+    beside = (along > along[faulty].min() - prior.lane) & (along < along[faulty].max() + prior.lane)
+    for least, factor in ((prior.lane, 3.0), (prior.lane, 2.0), (thinnest, 1.5)):
+        width = max(least, min(factor * spread, max(length, spread)))
+        near = np.flatnonzero((np.abs(across - middle) < width) & beside)
+        near = near[np.argsort(along[near])]
+        gain = np.concatenate([[0.0], np.cumsum(evidence[near])])
+        stop = int(np.argmax(gain - np.minimum.accumulate(gain)))
+        start = int(np.argmin(gain[: stop + 1]))
+        if start == stop:
+            continue
+        # Each end lies halfway to the next block, if there is one close by.
+        edges = np.concatenate([[-np.inf], along[near], [np.inf]])
+        low = max(edges[start : start + 2].mean(), edges[start + 1] - thinnest)
+        high = min(edges[stop : stop + 2].mean(), edges[stop] + thinnest)
+        off_line = np.mean((across[near[start:stop]] - middle) ** 2) / width**2
+        radii = np.array([width, (high - low) / 2 / math.sqrt(1 - min(off_line, 0.5))])
+        yield ellipse(prior, mean + axes @ (middle, (low + high) / 2), (axes * radii**2) @ axes.T)
+
+
+def _enclosing(prior: FeaturePrior, points: Floats) -> Region:
+    """Nearly the smallest ellipse round positions, by Titterington's multiplicative steps."""
+    share = np.full(len(points), 1 / len(points))
+    floor = (1e-6 * points.var(axis=0).sum() + 1e-12) * np.eye(2)  # one line has no width
+    for _ in range(15):
+        center = share @ points
+        offset = points - center
+        scatter = (offset.T * share) @ offset + floor
+        distance = ((offset @ np.linalg.inv(scatter)) * offset).sum(axis=1)
+        share = share * (distance + 1e-9)
+        share /= share.sum()
+    return ellipse(prior, center, scatter * 1.02 * max(distance.max(), 1.0))

@@ -1,0 +1,87 @@
+"""Regions in which a shift might lie: in the features that the prior prefers, and in all."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from rim_detector.arrays import Bools
+from rim_detector.detect.matched_filter import MatchedFilter
+from rim_detector.detect.window import ResidualWindow
+from rim_detector.region import Region
+from rim_detector.search import Evidence, Search
+
+_SEARCHED_SETS = 4
+
+
+class Proposals:
+    """Fitted to the blocks in `rows`."""
+
+    def __init__(
+        self, window: ResidualWindow, matched: MatchedFilter, rows: Bools, seed: int
+    ) -> None:
+        self._window, self._rows, self._seed = window, rows, seed
+        self._evidence = Evidence(matched.s1[rows, None], matched.s2[rows, None, None])
+
+    def preferred(self) -> Iterator[Region]:
+        """The best range of each usual cause, and of each command's size."""
+        prior = self._window.prior
+        names = dict.fromkeys(
+            name for name in (*prior.costs, *prior.signed) if name not in prior.place
+        )
+        if search := self._search(tuple(names)):
+            for name in search.names:
+                yield from self._plainer(search.fit((name,)).region)
+        if sizes := self._search(tuple(filter(self._has_both_signs, prior.signed)), absolute=True):
+            for name in sizes.names:
+                yield from self._plainer(replace(sizes.fit((name,)).region, absolute=(name,)))
+
+    def refitted(self, region: Region, inside: Bools) -> Iterator[Region]:
+        """FARO's best in the features of a region, starting from its rows."""
+        search = self._search(region.features)
+        if search and search.names == region.features and not region.absolute:
+            yield search.improve(region.features, inside[self._rows]).region
+
+    def searched(self, anomaly: float) -> Iterator[Region]:
+        """The feature sets that FS-RIM picks, for a fault with about this anomaly."""
+        prior = self._window.prior
+        if not (search := self._search(tuple(n for n in self._window.names if n != prior.clock))):
+            return
+        penalty = np.array([prior.cost(name) for name in search.names]) @ (anomaly, 1.0)
+        for fit in search.fs_rim(penalty=penalty, screened=self._window.screened)[:_SEARCHED_SETS]:
+            features = fit.region.features
+            rest = tuple(name for name in features if name not in prior.place)
+            if rest == features:
+                yield from self._plainer(fit.region)
+            elif {*prior.place} <= {*search.names}:  # x without y runs across the whole map
+                yield search.fit(prior.place + rest[:2], [fit.region]).region
+
+    def _search(self, names: tuple[str, ...], absolute: bool = False) -> Search | None:
+        context = self._window.columns(names)[self._rows]
+        context = np.abs(context) if absolute else context
+        low, high = (f.reduce(context, axis=0, initial=np.nan) for f in (np.fmin, np.fmax))
+        if not (varies := high > low).any():
+            return None
+        kept = [name for name, one in zip(names, varies, strict=True) if one]
+        return Search(
+            context[:, varies], kept, self._evidence, self._window.schema.angles, self._seed
+        )
+
+    def _has_both_signs(self, name: str) -> bool:
+        values = self._window.columns((name,))
+        return bool((values < 0).any() and (values > 0).any())
+
+    def _plainer(self, region: Region) -> Iterator[Region]:
+        """A region and, for a range, the same with an end open or at 0."""
+        yield region
+        if len(region.features) != 1 or region.angular[0]:
+            return
+        (name,), (low, high) = region.features, region.bounds(0)
+        ends = [(low, math.inf), (-math.inf, high)] if not region.open_side[0] else []
+        if name in self._window.prior.signed and not region.absolute:
+            ends += [(0.0, math.inf), (-math.inf, 0.0)]
+        for pair in ends:
+            yield replace(Region.interval(name, *pair), absolute=region.absolute)

@@ -1,0 +1,136 @@
+"""Noise in a time series, where a run of bad luck looks like a region.
+
+Cosine coefficients of stationary or drifting noise are nearly independent, with a variance that
+changes slowly with frequency. So each octave is given its own unknown variance.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.fft import dct, idct
+from scipy.linalg import solve_toeplitz
+from scipy.signal import lfilter
+
+from rim_detector.arrays import Bools, Floats
+from rim_detector.detect.monte_carlo import MonteCarloTest
+from rim_detector.detect.noise import CLIP, Draw, clip, flipped, shuffled
+from rim_detector.search.evidence import Evidence
+from rim_detector.search.search import Search
+from rim_detector.search.tree import Tree
+
+_LOWEST = 8  # coefficients in the first band
+_ORDER = 8  # of the autoregression
+_GAINS = np.geomspace(0.25, 2.5, 25)[:, None, None]
+
+
+class Series:
+    """Residuals (n, k) in time order."""
+
+    def __init__(self, white: Floats) -> None:
+        n = len(white)
+        self._white, self._spectrum = white, dct(white, axis=0, norm="ortho")
+        self._starts = np.array(
+            [0, *(_LOWEST << i for i in range((n // (2 * _LOWEST)).bit_length()))]
+        )
+        self._counts = np.diff(self._starts, append=n)[:, None]
+        self._energy = self._bands(self._spectrum**2) + 1e-12 * self._counts
+
+    def scale(self) -> Floats:
+        """A standard deviation per row that is about right for sums over stretches of rows."""
+        typical = np.exp(np.log(self._energy / self._counts).mean(axis=0))
+        return np.sqrt(np.maximum(typical, self._white.var(axis=0)))
+
+    def variance_of_mean(self, inside: Bools) -> float:
+        """The variance of these rows' mean, times their number, in the noisiest column."""
+        shares = self._bands(
+            dct(inside[:, None] / np.sqrt(inside.sum()), axis=0, norm="ortho") ** 2
+        )
+        return float((shares * self._energy / self._counts).sum(axis=0).max())
+
+    def log_ratio(self, fitted: Floats) -> float:
+        """The log-likelihood ratio of a shift like `fitted` against none.
+
+        Drift matches a region's rough outline by chance, but not its edges, so the fast octaves
+        tell the two apart. The fastest are dropped where they only show how inexact the edges are.
+        """
+        shape = dct(fitted, axis=0, norm="ortho")
+        along, own = self._bands(shape * self._spectrum), self._bands(shape**2)
+        left = np.maximum(self._energy - 2 * _GAINS * along + _GAINS**2 * own, 1e-9 * self._energy)
+        ratio = np.cumsum(self._counts / 2 * np.log(self._energy / left), axis=1)
+        return float(np.maximum(ratio.max(axis=(0, 1)), 0).sum())
+
+    def draws(self) -> list[Draw]:
+        """Series with this one's spectrum and jumps, but no tie to the context."""
+        centred = self._white - self._white.mean(axis=0)
+        filters = [_autoregression(column) for column in centred.T]
+        innovations = np.column_stack(
+            [lfilter(a, 1, x) for a, x in zip(filters, centred.T, strict=True)]
+        )
+        innovations[: len(filters[0]) - 1] = 0  # the filter has no past there yet
+        return [partial(self._draw, filters, partial(f, innovations)) for f in (shuffled, flipped)]
+
+    def _draw(self, filters: list[Floats], innovations: Draw, rng: np.random.Generator) -> Floats:
+        fast = [lfilter([1], a, u) for a, u in zip(filters, innovations(rng).T, strict=True)]
+        spectrum = dct(np.column_stack(fast), axis=0, norm="ortho")
+        gain = np.sqrt(self._energy / (self._bands(spectrum**2) + 1e-12))
+        spectrum *= np.repeat(gain, self._counts[:, 0], axis=0)
+        spectrum[:_LOWEST] = flipped(self._spectrum[:_LOWEST], rng)
+        # Nothing measures how far the mean wanders, so the rise towards it is carried on,
+        # with room for the error of so few coefficients.
+        slowest, next_slowest = (
+            np.mean(self._spectrum[a:b] ** 2, axis=0) for a, b in ((1, 5), (5, 17))
+        )
+        wander = slowest * np.maximum(slowest / (next_slowest + 1e-12), 1)
+        spectrum[0] = np.sqrt(2 * np.maximum(wander, next_slowest)) * rng.standard_t(3)
+        return idct(spectrum, axis=0, norm="ortho")
+
+    def _bands(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self._starts, axis=0)
+
+
+def _autoregression(x: Floats) -> Floats:
+    """The Yule-Walker whitening filter (1, -φ₁, …), which is always stable."""
+    lags = np.array([x[lag:] @ x[: len(x) - lag] for lag in range(min(_ORDER, len(x) // 16) + 1)])
+    lags[0] = lags[0] * (1 + 1e-9) + 1e-30
+    return np.concatenate([[1.0], -solve_toeplitz(lags[:-1], lags[1:])])
+
+
+class SeriesTest(MonteCarloTest):
+    """For rows in time order. Regions are found alike, but weighed against the noise's spectrum."""
+
+    _can_thin = False
+
+    def _row_scale(self) -> Floats:
+        return Series(self._white).scale()
+
+    def _merit(self, evidence: Evidence, white: Floats) -> Callable[[Bools], float]:
+        series = Series(white)
+        return lambda inside: series.log_ratio(self._fitted(evidence, inside))
+
+    def _score(self, search: Search, tree: Tree, white: Floats) -> float:
+        merit = self._merit(search.evidence, white)
+        scores = [merit(np.ones(len(white), bool))]
+        for size in np.unique(tree.size[tree.score > -np.inf]):
+            node = np.where(tree.size == size, tree.score, -np.inf).argmax()
+            scores.append(merit(tree.inside[node]) - size * search.penalty)
+        return max(scores)
+
+    @cached_property
+    def _draws(self) -> list[Draw]:
+        # Clipping flattens a jump into a plateau, so the draws are clipped after they are made.
+        draws = Series(clip(self._raw, self._bound, 3 * CLIP)).draws()
+        return [partial(self._clipped, draw) for draw in draws]
+
+    def _clipped(self, draw: Draw, rng: np.random.Generator) -> Floats:
+        return clip(draw(rng), self._bound)
+
+    @staticmethod
+    def long_run_scale(rest: Floats) -> Floats:
+        return Series(rest).scale()
+
+    @staticmethod
+    def variance_of_mean(rest: Floats, inside: Bools) -> float:
+        return Series(rest).variance_of_mean(inside)

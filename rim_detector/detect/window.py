@@ -1,0 +1,192 @@
+"""Residuals and their contexts, with the noise and the tolerance that they are judged by."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.detect.blocks import Blocks
+from rim_detector.observations import DRIFT_SDS, Schema
+from rim_detector.prior import FeaturePrior
+from rim_detector.region import Region
+
+# What a shift may be proportional to: the residual's own prediction, another one's, or 1.
+OWN, CROSS, CONSTANT = range(3)
+CLIP = 2.5  # standard deviations that one block can count for
+# Stretches, in blocks, over which noise is measured. Over long ones, a fault that comes and goes
+# passes for noise until it is fitted, and so would hide itself.
+FOR_FITTING, FOR_TESTING = (1,), (8, 24)
+
+_GAIN_SDS = 3.0
+_CRAWL = 0.75  # of the usual prediction
+_SLACK = 1.25  # of a known shift
+_SCREENED = 6
+_MIN_WINDOWS = 10
+_QUANTILE, _NORMAL_QUANTILE = 0.6, 0.8416  # of |z|
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualWindow:
+    """n blocks of a stream, or n rows of a table. The schema has its priors filled in."""
+
+    blocks: Blocks
+    schema: Schema
+    min_shift: float = 0.0  # as a share of the prediction
+    in_order: bool = True  # whether the blocks are a time series
+    gap: int = 2  # blocks outside a region that do not end a visit
+    outlier: float = CLIP  # standard deviations beyond which a block is weighted down in a fit
+    regressors: Floats | None = None  # (n, r) that replace the usual terms, and are all fitted
+    coupling: Floats | None = None  # (n or 1, k, k) inverse correlation between the residuals
+    _known: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.blocks)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.schema.features
+
+    @property
+    def prior(self) -> FeaturePrior:
+        return self.schema.prior or FeaturePrior()
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the context moves along a path, so that a region is met in visits."""
+        return bool(self.schema.block)
+
+    @property
+    def stretch(self) -> int:
+        """Blocks over which a real robot's error stays much the same."""
+        return 5 * self.gap
+
+    @property
+    def screened(self) -> int | None:
+        """How many features FS-RIM pairs with all others. On a path, a region shows in each."""
+        return _SCREENED if self.smooth else None
+
+    def columns(self, names: tuple[str, ...]) -> Floats:
+        """Not to be written to: each set is copied out of the context only once."""
+        if names not in self._known:
+            values = self.blocks.context.T[[self.names.index(name) for name in names]]
+            values[np.isinf(values)] = np.nan
+            self._known[names] = values.T
+        return self._known[names]
+
+    def inside(self, region: Region) -> Bools:
+        """Not to be written to either."""
+        if region not in self._known:
+            known = {*region.features} <= {*self.names}
+            radius = (
+                region.radius_squared(self.columns(region.features))
+                if known
+                else np.ones(len(self))
+            )
+            self._known[region] = radius < 1
+        return self._known[region]
+
+    @cached_property
+    def positions(self) -> Floats:
+        """(n, 2), NaN where the place is not known."""
+        return (
+            self.columns(self.prior.place) if self.prior.place else np.full((len(self), 2), np.nan)
+        )
+
+    def visits(self, rows: Bools) -> list[Ints]:
+        """The blocks of each stay in `rows`."""
+        index = np.flatnonzero(rows)
+        ends = np.flatnonzero(np.diff(index) > self.gap + 1) + 1
+        return np.split(index, ends) if len(index) else []
+
+    def count_visits(self, rows: Bools) -> int:
+        return int(np.count_nonzero(np.diff(np.flatnonzero(rows)) > self.gap + 1) + rows.any())
+
+    @cached_property
+    def terms(self) -> Floats:
+        """(n, k, t): the rows of H in Δz = Hβ, one set for each residual."""
+        predicted, residuals = self.blocks.predicted, self.schema.residuals
+        if self.regressors is not None:
+            shape = (*predicted.shape, self.regressors.shape[1])
+            return np.broadcast_to(self.regressors[:, None], shape)
+        terms = np.zeros((*predicted.shape, 3))
+        terms[..., OWN], terms[..., CONSTANT] = predicted, 1.0
+        for axis, prior in enumerate(self.schema.residual_priors):
+            if prior.cross:
+                terms[:, axis, CROSS] = predicted[:, residuals.index(prior.cross)]
+        return terms
+
+    @cached_property
+    def tolerance(self) -> Floats:
+        """(n, k): the largest mean residual that does not matter, or that drift could cause."""
+        schema, size = self.schema, np.abs(self.blocks.predicted)
+        priors, none = schema.residual_priors, [0.0] * len(schema.residuals)
+        references = [
+            schema.residuals.index(prior.reference or name)
+            for name, prior in zip(schema.residuals, priors, strict=True)
+        ]
+        # An error at a crawl is small against what the robot usually does.
+        usual = np.median(size[:: len(size) // 256 + 1], axis=0)
+        scale = np.maximum(size, np.maximum(size, _CRAWL * usual)[:, references])
+        matters = np.maximum(self.min_shift * scale, [prior.floor for prior in priors])
+        # These errors are the same in block after block, so they never average out.
+        drift, gain_sd = (np.array(sd or none) for sd in (schema.drift, schema.gain_sd))
+        return np.sqrt(matters**2 + (DRIFT_SDS * drift) ** 2 + (_GAIN_SDS * gain_sd * size) ** 2)
+
+    def weigh(self, values: Floats, weight: Floats, rows: slice | Ints = slice(None)) -> Floats:
+        """Σ⁻¹ values, for the values and weights of these rows."""
+        if self.coupling is None:
+            return weight * values
+        coupling, root = self.coupling[rows if len(self.coupling) > 1 else [0]], np.sqrt(weight)
+        return root * np.einsum("...ij,...j->...i", coupling, root * values)
+
+    def allowed(self, known: Floats, margin: Floats) -> tuple[Floats, Floats]:
+        """The lowest and highest residuals that are no news, given the `known` RIMs' shifts.
+
+        Those are inexact, and a system takes a moment to leave one behind.
+        """
+        low, high = band(_SLACK * known, 0.0)
+        if self.smooth:
+            for bound, wider in ((low, np.minimum), (high, np.maximum)):
+                bound[1:] = wider(bound[1:], bound[:-1])
+        return low - margin, high + margin
+
+    def weight(self, explained: Floats, windows: tuple[int, ...]) -> Floats:
+        """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared.
+
+        Noise is measured over stretches of each length in `windows`, in blocks.
+        """
+        declared = self.blocks.weight
+        standard = (self.blocks.residual - explained) * np.sqrt(declared)
+        # A block on a RIM's edge is partly inside it, which is not noise.
+        crossing = np.diff(explained != 0, axis=0, prepend=explained[:1] != 0)
+        measured = ((declared > 0) & ~crossing & ~np.roll(crossing, -1, axis=0)).T
+        return declared / np.array(
+            [_long_run_variance(u[m], windows) for u, m in zip(standard.T, measured, strict=True)]
+        )
+
+
+def _long_run_variance(standard: Floats, windows: tuple[int, ...]) -> float:
+    """At least 1. Differences of adjacent windows keep it blind to the shifts being sought."""
+    total, variance = np.concatenate([[0.0], np.cumsum(standard)]), 1.0
+    for size in {min(size, len(standard) // _MIN_WINDOWS) for size in windows} - {0}:
+        steps = np.abs(total[2 * size :] - 2 * total[size:-size] + total[: -2 * size])
+        rank = int(_QUANTILE * len(steps))
+        spread = np.partition(steps, rank)[rank] / _NORMAL_QUANTILE
+        estimate, error = spread**2 / (2 * size), 1 + 2 * (size / len(standard)) ** 0.5
+        # Believe the declared noise while it is within that error, and then assume the worst.
+        variance = max(variance, min((estimate / error) ** 2, estimate * error))
+    return variance
+
+
+def standard_error(weight: Floats) -> Floats:
+    """1 / √weight, and 0 for what was not measured."""
+    return np.divide(1, np.sqrt(weight), out=np.zeros_like(weight), where=weight > 0)
+
+
+def band(shift: Floats, margin: Floats | float) -> tuple[Floats, Floats]:
+    """The residuals from none of a shift to all of it, with a margin on both sides."""
+    return np.minimum(shift, 0) - margin, np.maximum(shift, 0) + margin

@@ -1,1 +1,0 @@
-"""Regions over time: candidate, confirmed, retired."""
