@@ -12,15 +12,15 @@ from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
 from rim_detector.model.blocks import window_sum
 from rim_detector.model.coverage import Coverage, covered
-from rim_detector.model.describe import describe_drift, in_words
+from rim_detector.model.describe import describe_drift, echo_note, in_words
 from rim_detector.model.drive import OMNIDIRECTIONAL, Drive, commands, settled
 from rim_detector.model.fit_dynamics import fit_dynamics
 from rim_detector.model.fit_source import Learned, Run, fit_source
-from rim_detector.model.motion import AXES, MotionLog, moving
+from rim_detector.model.motion import AXES, WZ, MotionLog, moving
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.response import latest
 from rim_detector.model.screening import ECHO, echoes, with_wheel_twist, without_spikes
-from rim_detector.model.source import AGAINST_ODOMETRY, WHEEL, Gain, Source, is_source
+from rim_detector.model.source import WHEEL, Gain, Source, is_source
 from rim_detector.observations import MAX_RESIDUALS
 
 MIN_SECONDS = 27.0  # half a minute, less what starting and stopping take from it
@@ -68,7 +68,7 @@ def calibrate(logs: Sequence[MotionLog]) -> NominalModel:
         return _blind(model, "odometry shows too little motion that follows the commands")
     coverage = Coverage.of(expected, rows, model.rate, dynamics.timeout < inf)
     rows &= covered(expected, coverage.bounds())
-    run = Run(log, expected, drive.cause(log.time)[:, -1], rows, model.rate)
+    run = Run(log, expected, drive.cause(log.time)[:, -1], rows, model.rate, WZ in echoed)
     return _with_sources(
         replace(model, dynamics=dynamics, coverage=coverage), run, [AXES[axis] for axis in echoed]
     )
@@ -78,7 +78,7 @@ def _with_sources(model: NominalModel, run: Run, echoing: list[str]) -> NominalM
     """The model, with every residual that can be trusted."""
     axes = ["vx", "vy", "wz"] if model.dynamics.base == OMNIDIRECTIONAL else ["vx", "wz"]
     echoed = [name for name in axes if name in echoing]
-    notes = [f"{in_words(name)} in the odometry only echoes the command" for name in echoed]
+    notes = [*map(echo_note, echoed)]
     sources: dict[str, Source] = {}
     for name in [*(name for name in axes if name not in echoed), *run.log.channels]:
         rows = run.rows & np.isfinite(run.log.reading(name))
@@ -95,7 +95,7 @@ def _with_sources(model: NominalModel, run: Run, echoing: list[str]) -> NominalM
         elif name in AXES:
             lost = f"{in_words(name)} does not follow the commands; are the topics right?"
             return _blind(model, notes[0] if echoed else lost)
-        elif name in AGAINST_ODOMETRY:
+        else:
             notes.append(f"{in_words(name)} was not seen to follow the odometry, and is not used")
     if not sources or ("vx" in echoed and not any(name.startswith(WHEEL) for name in sources)):
         return _blind(model, ECHO)

@@ -26,6 +26,10 @@ def in_words(name: str) -> str:
     return WORDS.get(name) or f"joint {name.removeprefix(WHEEL)}"
 
 
+def echo_note(axis: str) -> str:
+    return f"{in_words(axis)} in the odometry only echoes the command"
+
+
 def describe_dynamics(dynamics: Dynamics, coverage: Coverage) -> Iterator[str]:
     if dynamics.timeout < inf:
         silence = f"stops after {dynamics.timeout:.2f} s without a command"

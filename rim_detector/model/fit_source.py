@@ -13,11 +13,11 @@ from rim_detector.model.fit_noise import BLOCK
 from rim_detector.model.healthy import Fit, Regression, fit_healthy
 from rim_detector.model.motion import AXES, STILL, VX, VY, WZ, MotionLog, sharp_turn
 from rim_detector.model.source import (
-    AGAINST_ODOMETRY,
     WHEEL,
     Gain,
     Noise,
     Source,
+    against_odometry,
     axis_of,
     noise_terms,
 )
@@ -41,6 +41,7 @@ class Run:
     turn: Floats  # (n,) the commanded yaw rate, lined up with the motion
     rows: Bools  # (n,) the samples to learn from
     rate: float
+    yaw_echoes: bool = False
     weak_turns: str = ""  # LEFT, RIGHT or EITHER, once such turns are known to be faulty
 
 
@@ -56,7 +57,8 @@ class Learned:
 def fit_source(name: str, run: Run, rows: Bools) -> Learned:
     """From `rows`, in which the reading and the odometry are numbers."""
     axis, wheel = axis_of(name), name.startswith(WHEEL)
-    twist = run.log.twist if name in AGAINST_ODOMETRY else run.expected.twist
+    against = against_odometry(name, run.yaw_echoes)
+    twist = run.log.twist if against else run.expected.twist
     columns = [VX, VY, WZ] if wheel else [WZ, VX] if axis == WZ else [axis]
     design = np.column_stack([twist[:, columns], np.ones(len(twist))])
     blocks = Blocks(run.log.time, rows, BLOCK)
@@ -78,7 +80,7 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
             [_GAIN_SD, *[1.0 if wheel else 0.05] * len(columns[1:]), STILL[axis] / 2]
         ),
         terms=blocks.mean(terms) * shortfall[:, None] / BLOCK,
-        floor=_least_noise(name) ** 2,
+        floor=_least_noise(name, against) ** 2,
         smallest_shift=min(_SMALLEST_SHIFT[axis], np.inf if axis == WZ else _SLOW * usual),
     )
     side, sided, fit = _fit_turns_apart(name, problem, blocks, design @ prior, run)
@@ -109,11 +111,11 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
     return Learned(source, float(unexplained), excited, blocks.spread(~healthy), side)
 
 
-def _least_noise(name: str) -> Floats:
+def _least_noise(name: str, against: bool) -> Floats:
     axis = axis_of(name)
     # How much of the speed and of the yaw rate a reading holds; a wheel sits off the centre.
     holds = np.array([1.0, 0.2] if name.startswith(WHEEL) else [axis != WZ, axis == WZ], float)
-    misfit = _LEAST_MISFIT / (4 if name in AGAINST_ODOMETRY else 1)
+    misfit = _LEAST_MISFIT / (4 if against else 1)
     return np.array([STILL[axis] / 10, *(_LEAST_NOISE * holds), *(misfit * holds)])
 
 

@@ -13,7 +13,12 @@ from typing import Any
 from rim_detector import storage
 from rim_detector.errors import RimError, naming
 from rim_detector.model.coverage import Coverage
-from rim_detector.model.describe import describe_coverage, describe_dynamics, describe_source
+from rim_detector.model.describe import (
+    describe_coverage,
+    describe_dynamics,
+    describe_source,
+    echo_note,
+)
 from rim_detector.model.drive import Dynamics
 from rim_detector.model.motion import UNITS
 from rim_detector.model.source import Source, axis_of, is_source
@@ -57,6 +62,10 @@ class NominalModel:
     def latency(self) -> float:
         """Seconds from a command to the first sign of it in the forward speed."""
         return self.dynamics.vx.latency
+
+    @property
+    def yaw_echoes(self) -> bool:
+        return echo_note("wz") in self.notes
 
     @property
     def blind_reason(self) -> str | None:

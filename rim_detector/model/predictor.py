@@ -15,7 +15,7 @@ from rim_detector.model.headroom import Headroom
 from rim_detector.model.motion import MotionLog, Prediction, moving
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.response import AT_REST, latest
-from rim_detector.model.source import AGAINST_ODOMETRY, noise_terms
+from rim_detector.model.source import against_odometry, noise_terms
 from rim_detector.model.stall import Stalls
 
 _MAX_READING = 1e9
@@ -34,7 +34,9 @@ class Predictor:
         self._bias = np.array([source.bias for source in sources])
         self._noise = np.array([astuple(source.noise) for source in sources]).T ** 2 * model.rate
         self._spike = np.array([source.spike for source in sources])
-        self._against_odometry = np.isin(model.residuals, AGAINST_ODOMETRY)
+        self._against_odometry = np.array(
+            [against_odometry(name, model.yaw_echoes) for name in model.residuals]
+        )
         self._bounds, self._furthest = model.coverage.bounds(), model.coverage.furthest()
         self._stalls, self._headroom = Stalls(model), Headroom(model)
         self._history = MEMORY + max(one.latency + one.lag for one in model.dynamics.responses)

@@ -64,6 +64,11 @@ def axis_of(name: str) -> int:
     return VX if name.startswith(WHEEL) else AXES.index(name[-2:])
 
 
+def against_odometry(name: str, yaw_echoes: bool) -> bool:
+    """An echo has no lag, so a gyro is then compared with the modelled motion instead."""
+    return name in AGAINST_ODOMETRY and not (yaw_echoes and name == "gyro_wz")
+
+
 def is_source(name: str) -> bool:
     return name in AXES or name in AGAINST_ODOMETRY or name.startswith(WHEEL)
 

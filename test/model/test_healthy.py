@@ -5,18 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rim_detector.arrays import best_path
 from rim_detector.model.fit_noise import fit_variance
-from rim_detector.model.healthy import _best_path
 
 
 @given(st.integers(0, 10_000))
-def test_the_best_path_beats_every_other(seed):
+def test_thebest_path_beats_every_other(seed):
     evidence = np.random.default_rng(seed).normal(0, 2, 8)
 
     def score(path):
         return evidence @ path - 1.5 * np.abs(np.diff([0, *path, 0])).sum()
 
-    assert _best_path(evidence, 1.5).tolist() == list(max(product((0, 1), repeat=8), key=score))
+    assert best_path(evidence, 1.5).tolist() == list(max(product((0, 1), repeat=8), key=score))
 
 
 def test_the_parts_of_a_variance_are_recovered():

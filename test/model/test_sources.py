@@ -7,7 +7,9 @@ import pytest
 from model.robots import drive, dynamics, errands, predict, scaled, shift
 
 from rim_detector.model.calibration import calibrate
+from rim_detector.model.predictor import Predictor
 from rim_detector.model.response import Response
+from rim_detector.sim.office import Drive, Scenario, simulate
 
 OPEN_LOOP = Response(latency=0.02)
 LIMITED = replace(OPEN_LOOP, max_speed=0.5, max_acceleration=1.0, max_deceleration=1.0)
@@ -67,9 +69,11 @@ def test_readings_that_do_not_follow_the_motion_are_left_out():
     }
     model = calibrate([replace(log, channels=channels)])
     assert model.residuals == ("vx", "wz")
-    assert model.notes == (
-        "the gyro's yaw rate was not seen to follow the odometry, and is not used",
-    )
+    unused = [
+        note.removesuffix(" was not seen to follow the odometry, and is not used")
+        for note in model.notes
+    ]
+    assert unused == ["the gyro's yaw rate", "joint dummy", "joint steering"]
 
 
 def test_a_missing_reading_invalidates_only_its_own_residual():
@@ -132,3 +136,23 @@ def test_odometry_without_a_twist_is_blind(value):
     log = drive()
     log.twist[:] = value
     assert "shows no motion" in calibrate([log]).blind_reason
+
+
+def test_open_loop_odometry_takes_its_dynamics_from_the_wheels():
+    def echoing(seed):
+        run = simulate(Scenario(duration=150, seed=seed, drive=Drive(latency=0.15, lag=0.25)))
+        return replace(run.motion_log(channels=True), twist=np.roll(run.trace.command, 1, axis=0))
+
+    model = calibrate([echoing(0)])
+    assert model.yaw_echoes and "vx" not in model.residuals
+    assert model.dynamics.vx.latency + model.dynamics.vx.lag == pytest.approx(0.4, abs=0.06)
+    prediction, gyro = Predictor(model).step(echoing(1)), model.residuals.index("gyro_wz")
+    assert prediction.residual[prediction.valid[:, gyro], gyro].std() < 0.04
+
+
+def test_slow_turns_either_way_are_left_to_the_detector():
+    log = simulate(Scenario(duration=240)).motion_log()
+    slow = np.abs(Predictor(calibrate([log])).step(log).command[:, 2]) > 0.2
+    model = calibrate([replace(log, twist=log.twist * np.where(slow[:, None], (0.7, 1, 1), 1))])
+    assert model.sources["vx"].gain.vx == pytest.approx(0.99, abs=0.015)
+    assert "turns either way" in model.notes[0]
