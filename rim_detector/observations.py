@@ -62,6 +62,10 @@ class Schema:
     residual_priors: tuple[ResidualPrior, ...] = ()
     block: float | None = None  # s over which rows are averaged; 0 if each is a fresh draw
 
+    @property
+    def feature_prior(self) -> FeaturePrior:
+        return self.prior or FeaturePrior()
+
     def shares_frame(self, other: Schema) -> bool:
         """Whether a position under one schema means the same place under the other."""
         same_map = bool(self.map_id) and self.map_id == other.map_id

@@ -42,7 +42,9 @@ class Region:
         side = int(math.isinf(high)) - int(math.isinf(low))
         half = (abs(high if side < 0 else low) or 1.0) if side else (high - low) / 2
         center = high - half if side < 0 else low + half
-        return Region((name,), *map(np.array, ([center], [[half**2]], [side], [False])))
+        return Region(
+            (name,), np.array([center]), np.array([[half**2]]), np.array([side]), np.array([False])
+        )
 
     @property
     def needs_frame(self) -> bool:

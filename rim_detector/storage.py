@@ -85,9 +85,10 @@ def load(
     found = content.pop("version", None)
     # An editor may have put the number in quotes.
     readable = {str(number): number for number in (*migrations, version)}
-    if (start := readable.get(str(found).strip().removesuffix(".0"))) is None:
+    if (start := readable.get(str(found))) is None:
         known = f"version{'s' * (len(readable) > 1)} {' and '.join(readable)}"
-        raise RimError(f"{path} has format version {found!r}; this release reads {known}")
+        has = "no format version" if found is None else f"format version {found!r}"
+        raise RimError(f"{path} has {has}; this release reads {known}")
     try:
         for number in range(start, version):
             content = migrations[number](content)

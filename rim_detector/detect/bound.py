@@ -8,6 +8,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.extent import Extent
+from rim_detector.detect.shift import shift_at, solve
 from rim_detector.detect.window import CLIP, ResidualWindow, standard_error
 
 _NATS_PER_PARAMETER = 2.5
@@ -18,7 +19,7 @@ def log_p_value(window: ResidualWindow, extent: Extent, z: float) -> float:
     """A union bound over extents, residuals, terms, signs and both tests. It may exceed 0."""
     z = max(z, 1.0)
     log_tail = -z * z / 2 - math.log(z * math.sqrt(2 * math.pi))  # Mills' bound
-    return log_tail + _log_choices(window, extent) + math.log(4 * window.terms[0].size)
+    return log_tail + _log_choices(window, extent) + math.log(4 * 4 * len(window.schema.residuals))
 
 
 def _log_choices(window: ResidualWindow, extent: Extent) -> float:
@@ -71,6 +72,10 @@ def bounded(residual: Floats, low: Floats, high: Floats, weight: Floats) -> Floa
 
 def _excess_z(terms: Floats, residual: Floats, low: Floats, high: Floats, weight: Floats) -> float:
     residual, half = bounded(residual, low, high, weight), (high - low) / 2
+    # A shift in two terms would pass for noise in the test of each, so their best mix is one more.
+    weighted = (terms * weight[..., None]).transpose(1, 2, 0)
+    mix = solve(weighted @ terms.transpose(1, 0, 2), (weighted * residual.T[:, None]).sum(axis=2))
+    terms = np.dstack([terms, shift_at(terms, mix)])
     weighted = terms * weight[..., None]
     information = (weighted * terms).sum(axis=0) + 1e-300
     side = np.sign((weighted * residual[..., None]).sum(axis=0))
@@ -83,4 +88,6 @@ def _excess_z(terms: Floats, residual: Floats, low: Floats, high: Floats, weight
     for lag in range(1, _LAGS + 1):
         observed += 2 * (1 - lag / (_LAGS + 1)) * (scores[lag:] * scores[:-lag]).sum(axis=0)
     z = total / np.sqrt(np.maximum(information, observed))
+    # The mix was fitted, so its z is a χ with three degrees of freedom, whose tail is z² higher.
+    z[:, -1] -= np.log(np.maximum(z[:, -1], 1) ** 2 + 1) / np.maximum(z[:, -1], 1)
     return float(z[side != 0].max(initial=-np.inf))

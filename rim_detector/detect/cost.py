@@ -13,7 +13,7 @@ from rim_detector.prior import Cost
 from rim_detector.region import Region
 
 SWITCH = 5.0  # nats for each start or end of a fault
-_TIME_SHARES = (0.0, 0.12, 0.13, 0.25)  # by the number of switches; time fits any fault
+_TIME_SHARES = (0.0, 0.12, 0.13, 0.35)  # by the number of switches; time fits any fault
 _BOUND = Cost(0.025, 2.5)  # each end of a range that was fitted
 _NEARLY_ZERO = Cost(0.09, 0.0)  # blocks there mix both signs, which moves a bound off 0
 SECOND_CAUSE = Cost(0.15, 4.0)
@@ -51,10 +51,11 @@ def cost(window: ResidualWindow, extent: Extent, rows: Bools) -> Cost:
     causes = len(features) - is_place
     if prior.costs or prior.place:
         costs += [SECOND_CAUSE] * (causes - 1)
+    least = 3 if switches and not is_place else 2  # visits
     # What singles out one stretch of a path only tells the time, and pays as time does.
     if {*features} & {*prior.monotonic}:
         switches = max(switches, causes > 1, 2 * (fitted > 1))
-    elif window.smooth and features and window.count_visits(rows) < 2:
+    elif window.smooth and features and window.count_visits(rows) < least:
         # A place is crossed. A mere spot is where the robot stood, and a long one is its route.
         crossed = not is_place or 0.5 < _half_length(region) / prior.lane < _LONGEST_PLACE
         if switches:

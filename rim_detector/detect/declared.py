@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from rim_detector.detect.blocks import BLOCK, moves_smoothly
 from rim_detector.model import conventions
 from rim_detector.observations import Observations, Schema
@@ -26,6 +28,6 @@ def declared(rows: Observations, settings: DetectSettings, block: float | None) 
     if schema.block is not None:
         return schema
     if block is None:
-        context = rows.context[:, [name != schema.prior.clock for name in schema.features]]
+        context = rows.context[:, np.array(schema.features, str) != schema.feature_prior.clock]
         block = BLOCK * (conventions.is_motion(schema.units) or moves_smoothly(context))
     return replace(schema, block=block)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timezone
 
 import numpy as np
@@ -75,12 +76,9 @@ def sentence(
         return f"{effect} at times: it comes and goes ({count} spells), and no feature explains it"
     values = window.columns(region.features)
     limits = np.transpose([f.reduce(values, initial=np.nan) for f in (np.fmin, np.fmax)])
-    if extent.is_episode and not prior.clock:
-        parts = [
-            f"{effect} {where(Region.interval('time', *extent.spells[0]), FeaturePrior(clock='time'))}"
-        ]
-    else:
-        parts = [f"{effect} {where(region, prior, limits)}"]
+    if extent.is_episode and not prior.clock:  # the region cannot say when
+        region, prior = extent.published("time"), replace(prior, clock="time")
+    parts = [f"{effect} {where(region, prior, limits)}"]
     if window.smooth and extent.region.features and passes:
         shown = sum(one.strength >= 0.5 for one in passes)
         parts.append(f"{shown} of {len(passes)} {'pass' if len(passes) == 1 else 'passes'}")

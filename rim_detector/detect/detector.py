@@ -15,6 +15,7 @@ from rim_detector.settings.detect import DetectSettings
 
 _ROWS_PER_UPDATE = 100  # for fresh draws, which may come at any rate
 _MIN_EVIDENCE = 20  # blocks
+_UNEXPLAINED = 0.2  # share of the motion, beyond which "nothing found" would mislead
 
 
 class Detector:
@@ -86,6 +87,9 @@ class Detector:
             state, reason = State.BLIND, "observations hold NaN or a singular covariance"
         elif recent < _MIN_EVIDENCE:
             state, reason = State.WAITING, "too little motion has been compared with the model yet"
+        elif not confirmed and (share := self._tracker.unexplained) > _UNEXPLAINED:
+            departs = f"{share:.0%} of the motion departs from the model"
+            state, reason = State.BLIND, f"{departs}, and no feature explains it; recalibrate"
         else:
             counts = {"confirmed": published, "dismissed": confirmed - published}
             found = ", ".join(f"{count} {name}" for name, count in counts.items() if count)

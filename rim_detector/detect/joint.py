@@ -159,7 +159,7 @@ class JointShiftModel(Generic[Part]):
         return 0 < self.ratio(part, graded, cosine=0.25) < 3 and self._is_uneven(graded)
 
     def _is_uneven(self, part: Part) -> bool:
-        """Whether its strength differs much from stretch to stretch, so that it has no sharp outline."""
+        """Whether its strength differs much from stretch to stretch."""
         matched = self.matched_filter(part)
         rows = self.rows[part]
         starts = np.arange(0, rows.sum(), self.window.stretch)
@@ -171,7 +171,7 @@ class JointShiftModel(Generic[Part]):
         """Whether two parts are one region, whatever their shifts."""
         own, theirs = self.rows[part], self.rows[other]
         same = part.extent.region.features == other.extent.region.features
-        return same and np.count_nonzero(own & theirs) > 0.7 * np.count_nonzero(own | theirs)
+        return bool(same and (own & theirs).sum() > 0.7 * (own | theirs).sum())
 
     def is_leftover(self, part: Part, parent: Part) -> bool:
         """Whether a part only adjusts the outline or the strength of a larger one."""

@@ -64,7 +64,7 @@ class Memory:
             blocks.weight[np.isin(blocks.time, times)] = 0
 
     def trim(self, capacity: int, rims: Iterable[Bools]) -> None:
-        """Keep the newest `capacity` blocks and those that `rims` need. The rest go to the cells."""
+        """Keep the newest `capacity` blocks and those that `rims` need. The rest go to cells."""
         keep = np.arange(len(self.recent)) >= len(self.recent) - capacity
         for rows in rims:
             near = np.convolve(_newest(rows, KEPT_PER_RIM), np.ones(2 * _MARGIN + 1))
@@ -72,8 +72,8 @@ class Memory:
             keep |= (near[_MARGIN:-_MARGIN] > 0) | _newest(~rows, capacity // 3)
         old, self.recent = self.recent[~keep], self.recent[keep]
         if self._place:
-            old = old[np.isfinite(self.positions(old)).all(axis=1) & old.weight.any(axis=1)]
-            self.cells = self._bounded(Blocks.concatenate([self.cells, old]))
+            known = np.isfinite(self.positions(old)).all(axis=1) & old.weight.any(axis=1)
+            self.cells = self._bounded(Blocks.concatenate([self.cells, old[np.flatnonzero(known)]]))
 
     def move_clock(self, seconds: float) -> None:
         for blocks in (self.recent, self.cells):
@@ -83,22 +83,26 @@ class Memory:
     def without_frame(self) -> Memory:
         """What still holds once positions mean something else."""
         context = self.recent.context.copy()
-        context[:, np.isin(self.schema.features, self.schema.prior.in_frame)] = np.nan
+        context[:, np.isin(self.schema.features, self.schema.feature_prior.in_frame)] = np.nan
         recent = replace(self.recent[np.arange(len(context))], context=context)
         return Memory(self.schema, recent, recent[:0])
 
     @property
     def _place(self) -> list[int]:
         schema = self.schema
-        return [schema.features.index(name) for name in schema.prior.place] if schema.block else []
+        return (
+            [schema.features.index(name) for name in schema.feature_prior.place]
+            if schema.block
+            else []
+        )
 
     def _stamp(self, blocks: Blocks) -> None:
-        if clock := self.schema.prior.clock:
+        if clock := self.schema.feature_prior.clock:
             blocks.context[:, self.schema.features.index(clock)] = blocks.time
 
     def _bounded(self, blocks: Blocks) -> Blocks:
         """The newest blocks of each cell."""
-        cell = np.floor(self.positions(blocks) / (_CELL * self.schema.prior.lane))
+        cell = np.floor(self.positions(blocks) / (_CELL * self.schema.feature_prior.lane))
         order = np.lexsort((-blocks.time, *cell.T))
         first = np.diff(cell[order], axis=0, prepend=np.nan).any(axis=1)
         number = np.arange(len(order))

@@ -106,14 +106,17 @@ def _halves(points: Floats, index: Ints) -> tuple[Ints, Ints]:
     """The cut that leaves the least area, which for an L is at its corner."""
     order = np.argsort(points @ _axes(points)[:, 1])
 
-    def area(part: Floats) -> float:
-        return math.sqrt(
-            np.linalg.det(np.cov(part.T) + 1e-3 * points.var(axis=0).sum() * np.eye(2))
-        )
+    x, y = (points[order] - points.mean(axis=0)).T
+    moments = np.cumsum([np.ones(len(x)), x, y, x * x, x * y, y * y], axis=1)
+    floor = 1e-3 * points.var(axis=0).sum()  # one line has no width
 
-    cuts = np.linspace(0.2, 0.8, 13) * len(points)
-    cuts = cuts.astype(int).clip(2, len(points) - 2)
-    cut = min(cuts, key=lambda at: area(points[order[:at]]) + area(points[order[at:]]))
+    def area(sums: Floats) -> Floats:
+        x, y, xx, xy, yy = sums[1:] / sums[0]
+        return np.sqrt((xx - x * x + floor) * (yy - y * y + floor) - (xy - x * y) ** 2)
+
+    cuts = np.arange(len(x) // 5 + 1, len(x) - len(x) // 5)
+    head = moments[:, cuts - 1]
+    cut = cuts[np.argmin(area(head) + area(moments[:, -1:] - head))]
     return index[order[:cut]], index[order[cut:]]
 
 

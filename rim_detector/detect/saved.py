@@ -5,8 +5,10 @@ from __future__ import annotations
 import io
 import json
 import math
+import uuid
 import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import astuple, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,6 +23,7 @@ from rim_detector.detect.extent import ALWAYS, Extent
 from rim_detector.detect.memory import Memory
 from rim_detector.detect.rim import Pass, Rim, Stage
 from rim_detector.detect.track import Track
+from rim_detector.detect.update import log
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.errors import RimError
 from rim_detector.observations import Schema
@@ -83,7 +86,8 @@ def evidence_file(path: Path) -> Path:
 
 
 def save_evidence(path: Path, memory: Memory, without: Iterable[Extent]) -> None:
-    schema, arrays, without = memory.schema, {}, list(without)
+    schema, without = memory.schema, list(without)
+    arrays: dict[str, Any] = {}
     for name, blocks in {"recent": memory.recent, "cells": memory.cells}.items():
         keep = np.ones(len(blocks), bool)
         for extent in without:
@@ -118,15 +122,21 @@ def load_evidence(path: Path, settings: DetectSettings) -> Memory | None:
                 Blocks(*(arrays[f"{name}_{one.name}"] for one in fields(Blocks)))
                 for name in ("recent", "cells")
             )
-        schema, prior = (
-            {key: tuple(value) if isinstance(value, list) else value for key, value in part.items()}
-            for part in (header["schema"], header["prior"])
-        )
+        schema, prior = _with_tuples(header["schema"]), _with_tuples(header["prior"])
         # No running source has this epoch, so positions count only on the same map.
         declared = Schema(**schema, frame_epoch=-1, prior=FeaturePrior(**prior))
         return Memory(with_priors(declared, settings), recent, cells)
     except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
-        raise RimError(f"cannot read {file}: {error}") from error
+        # The RIMs themselves are whole, so they are restored all the same.
+        aside = file.with_name(f"{file.name}.unreadable-{uuid.uuid4().hex[:8]}")
+        with suppress(OSError):
+            file.rename(aside)
+        log.warning("saved evidence not restored, and kept as %s: %s", aside.name, error)
+        return None
+
+
+def _with_tuples(content: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(one) if isinstance(one, list) else one for key, one in content.items()}
 
 
 def _plain(track: Track) -> dict[str, Any]:

@@ -20,9 +20,10 @@ from rim_detector.detect.spells import best_spell, keep_onset, on_and_off
 from rim_detector.prior import Cost
 from rim_detector.region import Region
 
-_TRACE = 0.03  # of a shift, which the blocks on its edge leave outside
-_LEFT_OUT = 3.0  # share of the fit that is lost for each whole shift outside
-_ABSORBED = 0.7
+_GRADED = 4.0  # dispersion
+_EDGELESS = 3.0  # times as much that a bound costs on a graded error
+_MANY_VISITS = 8
+_ABSORBED = 0.7  # share of its evidence that an extent must hold, to replace a part
 _RIVAL_SHARE = 0.9
 _MAX_RIVALS = 3
 
@@ -37,11 +38,16 @@ class Explanation(Generic[Part]):
     anomaly: float  # of the first extent
     fit: float  # all anomaly that is explained, less the costs' shares of it
     nats: float  # the rest of the costs
+    outside: float  # the share of the shift that still shows where it claims none
     left: Floats  # (n,) the filter's s1 less all that is explained
     rivals: tuple[tuple[str, ...], ...] = ()
 
     def score(self, dispersion: float = 1.0) -> float:
-        return self.fit - dispersion * self.nats
+        # A graded error has no edge, and what is left out is published as clear.
+        graded = _EDGELESS * (dispersion > _GRADED)
+        return (
+            self.fit / (1 + graded * max(self.outside, 0)) - max(graded, 1) * dispersion * self.nats
+        )
 
     @property
     def extent(self) -> Extent:
@@ -62,16 +68,23 @@ class Selection(Generic[Part]):
             its = recurring_cost(extent) if extent.is_episode else cost(self._window, extent, rows)
             self._alike[one] = np.flatnonzero(rows), its
 
-    def best(self, search: bool = True) -> Explanation[Part]:
-        """The present region stays unless another is clearly better. `search` runs FS-RIM too."""
+    def best(self, search: bool = True, outline_only: bool = False) -> Explanation[Part]:
+        """The present region stays unless another is clearly better.
+
+        `search` runs FS-RIM too. With `outline_only`, a place is only drawn again.
+        """
         window, matched, own = self._window, self._matched, self._part.extent
         present = self._explain([self._timed(own.region)])
         regions, options = [Region.everywhere()], []
+        # A command that has explained many visits is preferred to any set of places.
+        commanded = own.region.features and {*own.region.features} <= {*window.prior.signed}
+        may_be_places = not commanded or window.count_visits(present.rows[0]) < _MANY_VISITS
+        outline_only &= self._on_path(own.region)
         onsets = dict.fromkeys([-math.inf, own.since, present.extent.since])
         fits = [Proposals(window, matched, window.blocks.time > t, self._seed) for t in onsets]
         for onset, proposals in zip(onsets, fits, strict=True):
-            regions += proposals.preferred()
-            options += self._places(onset)
+            regions += () if outline_only else proposals.preferred()
+            options += self._places(onset) if may_be_places else []
         if window.in_order and (spells := on_and_off(window, matched)):
             options.append(self._explain([spells]))
         if not self._on_path(own.region):
@@ -80,7 +93,11 @@ class Selection(Generic[Part]):
 
         # No other feature can win if these already explain nearly all that could be explained.
         ceiling = net(np.maximum(matched.log_ratio, 0).sum(), window.prior.other)
-        if search and max(one.score() for one in (present, *options)) < ceiling:
+        if (
+            search
+            and not outline_only
+            and max(one.score() for one in (present, *options)) < ceiling
+        ):
             for proposals in fits[:: max(len(fits) - 1, 1)]:
                 options += self._single(proposals.searched(present.anomaly))
 
@@ -166,7 +183,7 @@ class Selection(Generic[Part]):
                 absorbed.append(one)
             else:
                 paid.append((take(index), its_cost))
-        kept = []
+        kept: list[tuple[Extent, Bools]] = []
         for extent, rows in zip(extents, masks, strict=True):
             share, nats = cost(window, extent, rows)
             gain = take(rows), Cost(share + PIECE.share * (extent.region in pieces), nats)
@@ -178,10 +195,8 @@ class Selection(Generic[Part]):
         apart = [one.extent for one in self._alike if one not in absorbed]
         if sum(not self._on_path(one.region) for one in (extents[0], *apart)) > 1:
             fit *= 1 - SECOND_CAUSE.share
-        # What a region leaves out is published as clear, so a weaker shift there counts against it.
         outside = s2[~taken].sum() + 1e-12
         strength = s1[~taken].sum() / outside - 2 / math.sqrt(outside)
-        fit /= 1 + _LEFT_OUT * max(strength - _TRACE, 0)
         if extents[0].is_episode and any(
             one.extent.is_episode and one not in absorbed for one in self._alike
         ):
@@ -194,6 +209,7 @@ class Selection(Generic[Part]):
             self._matched.anomaly(masks[0]),
             fit,
             sum(one.nats for _, one in paid),
+            strength,
             s1,
         )
 

@@ -29,7 +29,7 @@ CLOCK_RESTART = 5.0  # s backwards
 _MAX_CANDIDATES = 6  # that are no places
 _MAX_RETIRED = 4  # that are kept, in case the fault comes and goes
 _MAX_HISTORY = 2000
-_SEARCH_EVERY = 60  # blocks
+_SEARCH_EVERY, _NEWS = 60, 0.15  # new blocks, and their share of the buffer, that call for a search
 _TRIM_EVERY = 0.1  # of the buffer
 _AROUND = 8.0  # lanes round the robot and its RIMs, from which older blocks are looked at
 
@@ -47,6 +47,7 @@ class Tracker:
         self._unseen = self._unsearched = self._untrimmed = 0  # blocks
         self._stale = True  # whether the saved evidence shows what is no longer so
         self.searches = self.withdrawn = 0
+        self.unexplained = 0.0  # share of the buffer, as of the latest search
 
     def remember(self, rows: Observations) -> None:
         """Take rows that each have a valid residual."""
@@ -55,7 +56,7 @@ class Tracker:
             self.forget()
             old = None
         schema = declared(rows, self._settings, old.schema.block if old else None)
-        new = average(rows, schema.block)
+        new = average(rows, schema.block or 0.0)
         self.memory = memory = old or Memory(schema, new[:0], new[:0])
         memory.schema = schema
         if new.time[0] < self._now and memory.holds(new):
@@ -83,7 +84,11 @@ class Tracker:
             return
         new = min(self._unseen, len(memory.recent))
         window, tracks = self._nearby(memory, len(memory.recent) if thorough else new)
-        search = thorough or self._unsearched >= _SEARCH_EVERY or not window.smooth
+        search = (
+            thorough
+            or self._unsearched >= max(_SEARCH_EVERY, _NEWS * len(memory.recent))
+            or not window.smooth
+        )
         room = MAX_CONFIRMED - sum(one.stage is Stage.CONFIRMED for one in self.tracks)
 
         update = Update(
@@ -91,6 +96,8 @@ class Tracker:
         )
         update.run(search, thorough, room)
 
+        if search:
+            self.unexplained = update.unexplained_share()
         self.searches += search
         self.withdrawn += update.withdrawn
         self._unseen, self._unsearched = 0, self._unsearched * (not search)
@@ -103,8 +110,8 @@ class Tracker:
         self._drop_surplus()
 
     def _nearby(self, memory: Memory, latest: int) -> tuple[ResidualWindow, list[Track]]:
-        """The buffer with the older blocks round the `latest` ones, and the tracks that it meets."""
-        reach = _AROUND * memory.schema.prior.lane
+        """The buffer with older blocks round the `latest` ones, and the tracks that it meets."""
+        reach = _AROUND * memory.schema.feature_prior.lane
         places = [track for track in self.tracks if self._in_cells(track)]
         centres = np.reshape([one.extent.region.center[:2] for one in places], (-1, 2))
         radii = np.sqrt(
@@ -139,7 +146,7 @@ class Tracker:
     def _in_cells(self, track: Track) -> bool:
         """Whether its evidence is kept by position."""
         schema = self.memory.schema if self.memory else None
-        place = schema.prior.place if schema and schema.block else ()
+        place = schema.feature_prior.place if schema and schema.block else ()
         region = track.extent.region
         return bool(place) and region.features[:2] == place and not region.open_side.any()
 
@@ -154,6 +161,7 @@ class Tracker:
     def forget(self) -> None:
         """Drop the evidence, which is not comparable with what follows, but no confirmed RIM."""
         self.memory = self._last_map = None
+        self.unexplained = 0.0
         self._stale = True
         self._unseen = self._unsearched = self._untrimmed = 0
         self._drop([one for one in self.tracks if one.stage != Stage.CONFIRMED or one.is_over])
@@ -215,7 +223,7 @@ class Tracker:
 
     def _needs_frame(self, track: Track) -> bool:
         region = track.extent.region
-        in_frame = self.memory.schema.prior.in_frame if self.memory else ()
+        in_frame = self.memory.schema.feature_prior.in_frame if self.memory else ()
         return region.needs_frame or self._in_cells(track) or bool({*in_frame} & {*region.features})
 
     def clear(self) -> None:

@@ -32,6 +32,9 @@ _ATTEMPTS = 3  # at new RIMs, in one update
 _GROWTH = 0.3  # of its blocks, after which a region is fitted again
 _CANDIDATE = 3.0  # log of the p-value, which as a bound may exceed 1
 _WITHDRAWN = math.log(0.01)  # p-value
+_PLAIN = 4.5  # nats a block: three standard deviations
+_MIN_STRETCHES = 12
+_DEPARTS = 4.0  # standard errors
 _MIN_OUTSIDE = 10  # blocks
 _LONG_STAY = 60  # blocks
 _LEAST_PAUSE = 500.0  # s without a spell, before a fault that comes and goes has gone
@@ -84,10 +87,23 @@ class Update:
                 break
             self._start(seed)
 
-        # Test whatever has changed, in its present region, and the strongest first.
-        for track in sorted(self._changed, key=self._strength, reverse=True):
+        # Test whatever has changed, in its present region. Candidates go first, so that a RIM
+        # gets back the part of its shift that a failed one held.
+        changed = sorted(self._changed, key=self._strength, reverse=True)
+        for track in sorted(changed, key=lambda one: one.stage is not Stage.CANDIDATE):
             if track in self._model.rows:
+                self._model.put(track, track.extent)
                 room -= self._judge(track, room > 0)
+
+    def unexplained_share(self) -> float:
+        """The share of stretches that no RIM explains, and that the model's noise does not."""
+        window, starts = self._window, np.arange(0, len(self._window), self._window.stretch)
+        if not window.smooth or len(starts) < _MIN_STRETCHES:
+            return 0.0
+        residual, weight = window.blocks.residual, window.blocks.weight
+        excess = residual - np.clip(residual, *window.allowed(self._settled(), window.tolerance))
+        s1, s2 = (np.add.reduceat(one, starts) for one in (weight * excess, weight))
+        return float((np.abs(s1) > _DEPARTS * np.sqrt(s2)).any(axis=1).mean())
 
     def _follow(self, track: Track, thorough: bool) -> None:
         model, window, extent = self._model, self._window, track.extent
@@ -106,7 +122,8 @@ class Update:
         track.surprise += np.maximum(-matched.log_ratio[new] - 1, 0).sum() * (not comes_and_goes)
         surprised = track.surprise > 3 + 0.02 * matched.anomaly(model.rows[track])
         if thorough or surprised or track.fresh > _GROWTH * track.fitted:
-            self._reshape(track)
+            settled = len(track.rim.passes) > 1 and not (thorough or surprised)
+            self._reshape(track, outline_only=settled)
             return
         spells = comes_and_goes and on_and_off(window, matched)
         timed = spells or best_spell(window, matched, extent.region)
@@ -126,24 +143,24 @@ class Update:
             self._model.remove(track)
         self._leftovers |= rows
 
-    def _reshape(self, track: Track) -> None:
+    def _reshape(self, track: Track, outline_only: bool = False) -> None:
         """Choose its features afresh. A confirmed RIM takes others only if they pass the test."""
         model, clock = self._model, self._window.prior.clock
         if (wider := model.split_off(track, Track)) is not None:
             self._reshape(wider)
             if track not in model.rows:
                 return
-        best = Selection(model, track, self._seed).best()
+        best = Selection(model, track, self._seed).best(outline_only=outline_only)
         members = sorted([track, *best.absorbed], key=lambda one: one.seniority)
         features = best.extent.published(clock).features
         if any(one.stage is Stage.CONFIRMED and one.rim.features != features for one in members):
             others = self._settled(*members)
-            trial = Track(best.extent)
             alone = JointShiftModel(self._window, [one for one in model.rows if one not in members])
-            alone.put(trial, best.extent)
+            for extent in best.extents:
+                alone.put(Track(extent), extent)
             weight = self._window.weight(alone.total, FOR_TESTING)
             z = excess_z(self._window, best.extent, best.rows[0], weight, others)
-            if log_p_value(self._window, best.extent, z) > self._log_alpha:
+            if log_p_value(self._window, best.extent, z) > _WITHDRAWN:
                 best = replace(
                     best, extents=[track.extent], rows=[model.rows[track]], rivals=track.rivals
                 )
@@ -160,12 +177,17 @@ class Update:
         """Confirm, keep, retire or drop a track. Says whether it was confirmed just now."""
         model, window, before = self._model, self._window, track.rim
         # Weak candidates may be the very noise that this one is to be measured against.
-        weak = sorted(self._candidates(track), key=lambda one: -one.rim.anomaly)[1:]
+        weak = [one for one in self._candidates(track) if not self._is_plain(one)]
+        weak = sorted(weak, key=lambda one: -one.rim.anomaly)[1:]
         weight = window.weight(model.others(*weak), FOR_TESTING)
         z = excess_z(window, track.extent, model.rows[track], weight, self._settled(track))
         log_p = log_p_value(window, track.extent, z)
         confirmed = track.stage is Stage.CONFIRMED
-        if not confirmed and (log_p > _CANDIDATE or model.improvement(track) <= 0):
+        # Within a RIM, a doubtful candidate would take from a shift that is published.
+        nested = self._settled(track)[model.rows[track]].any(axis=1)
+        least = _WITHDRAWN if 2 * nested.sum() > nested.size else _CANDIDATE
+        hopeless = log_p > least and not self._is_plain(track)
+        if not confirmed and (hopeless or model.improvement(track) <= 0):
             model.remove(track)
             return False
         if not confirmed and self._is_known_fault(track, log_p):
@@ -193,7 +215,7 @@ class Update:
             self._summarise(track, matched, weight, log_p)
         if confirmed and track.rim.features != before.features:
             log.info("RIM %d has other features now: %s", before.id, track.rim.description)
-        if confirmed and log_p > _WITHDRAWN:
+        if track.stage is not Stage.CANDIDATE and log_p > _WITHDRAWN:
             log.info("RIM %d no longer holds, and is withdrawn", before.id)
             track.change(stage=Stage.CANDIDATE)
             self.withdrawn += 1
@@ -304,16 +326,23 @@ class Update:
             log.info("RIM %d is the same fault as RIM %d", track.rim.id, into.rim.id)
 
     def _forget(self, rows: Bools) -> None:
+        rows = np.convolve(rows, np.ones(3))[1:-1] > 0  # blocks on the edge are partly inside
         self.obsolete |= rows
         self._window.blocks.weight[rows] = 0
         self._weigh()
 
     def _remembers(self, track: Track) -> bool:
-        """Its blocks may be gone, as after a recalibration, and a few new ones must not redraw it."""
+        """Its blocks may be gone, as after a recalibration. A few new ones must not redraw it."""
         inside = int(self._model.rows[track].sum())
         if track.fitted and track.rim.features and len(self._window) - inside < _MIN_OUTSIDE:
             return False
         return inside >= min(track.fitted, KEPT_PER_RIM) / 2
+
+    def _is_plain(self, track: Track) -> bool:
+        """Whether it is a place that shows in every block. Many such would pass for noise."""
+        place = self._window.prior.place
+        is_place = bool(place) and track.extent.region.features == place
+        return is_place and self._strength(track) > _PLAIN * self._model.rows[track].sum()
 
     def _strength(self, track: Track) -> float:
         if track not in self._model.rows:

@@ -52,7 +52,7 @@ class ResidualWindow:
 
     @property
     def prior(self) -> FeaturePrior:
-        return self.schema.prior or FeaturePrior()
+        return self.schema.feature_prior
 
     @property
     def smooth(self) -> bool:
@@ -187,6 +187,6 @@ def standard_error(weight: Floats) -> Floats:
     return np.divide(1, np.sqrt(weight), out=np.zeros_like(weight), where=weight > 0)
 
 
-def band(shift: Floats, margin: Floats | float) -> tuple[Floats, Floats]:
+def band(shift: Floats | float, margin: Floats | float) -> tuple[Floats, Floats]:
     """The residuals from none of a shift to all of it, with a margin on both sides."""
     return np.minimum(shift, 0) - margin, np.maximum(shift, 0) + margin

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from visualization_msgs.msg import MarkerArray
 
 from rim_detector.detect.detector import Detector
 from rim_detector.detect.rim import Stage
+from rim_detector.detect.update import log
 from rim_detector.errors import RimError
 from rim_detector.msg import MembershipStamped, RimArray
 from rim_detector.nodes import query
@@ -27,6 +29,17 @@ from rim_detector.planning.query import RimSet
 from rim_detector.srv import DismissRim, QueryRims
 
 
+class _EngineLog(logging.Handler):
+    """Passes the engine's changes to RIMs on to the node's log."""
+
+    def __init__(self, node: RimNode) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._logger.info(record.getMessage())
+
+
 class DetectorNode(RimNode):
     def __init__(self) -> None:
         super().__init__("detector_node")
@@ -36,6 +49,9 @@ class DetectorNode(RimNode):
         self._inside = self.create_publisher(MembershipStamped, "rim/inside", LATCHED)
         self._masks = MaskPublisher(self)
         self._frame_id = ""
+        self._engine_log = _EngineLog(self)
+        log.addHandler(self._engine_log)
+        log.setLevel(logging.INFO)
         self._located = False
         self._announced: set[int] = set()
 
@@ -61,6 +77,7 @@ class DetectorNode(RimNode):
 
     def finish(self) -> None:
         self._worker.stop()
+        log.removeHandler(self._engine_log)
 
     def _file_problems(self) -> tuple[str, ...]:
         return self._saved.problems + self._saved_reset.problems

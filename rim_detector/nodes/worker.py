@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from rim_detector.detect.detector import Detector
@@ -24,6 +25,7 @@ MAX_QUEUED_VALUES = 2**25  # 256 MiB
 _BURST = 60.0  # s of the CPU budget that may be saved up
 _BUSY_TIMEOUT = 3.0  # s
 _SAVE_RETRY = 2.0  # s
+_EVIDENCE_EVERY = 600.0  # s; it is large, so it is not written with each change
 
 
 class CpuBudget:
@@ -68,6 +70,7 @@ class Worker(threading.Thread):
 
         saved.load(detector.restore)
         self._saved_revision = detector.revision
+        self._evidence_due = time.monotonic() + _EVIDENCE_EVERY
         compiling = Status(State.WAITING, "compiling the search; observations are kept meanwhile")
         self.snapshot = Snapshot(detector.findings(), compiling, detector.revision)
 
@@ -121,7 +124,7 @@ class Worker(threading.Thread):
                     self._checkpoint()
             with self._queue_changed:
                 self._queue_changed.wait_for(lambda: self._queue or self._stopping, _SAVE_RETRY)
-        if self._detector.revision:
+        if self._detector.revision or self._detector.schema:
             self._saved.save(self._detector.save)
 
     def _next(self) -> Observations | None:
@@ -144,9 +147,12 @@ class Worker(threading.Thread):
 
     def _checkpoint(self) -> None:
         """Save before anything is published, so that a kill loses no RIM that others have seen."""
-        detector = self._detector
-        if detector.revision != self._saved_revision and self._saved.save(detector.save):
+        detector, now = self._detector, time.monotonic()
+        due = now > self._evidence_due and detector.schema is not None
+        save = partial(detector.save, evidence=due)
+        if (due or detector.revision != self._saved_revision) and self._saved.save(save):
             self._saved_revision = detector.revision
+            self._evidence_due = now + _EVIDENCE_EVERY if due else self._evidence_due
         changed = detector.revision != self.snapshot.revision
         self.snapshot = Snapshot(detector.findings(), detector.status(), detector.revision)
         if changed:

@@ -216,8 +216,10 @@ class Search:
             high = min(high, np.fmax.reduce(offsets, initial=0.0) + margin)
             center, shape = origin + (low + high) / 2, ((high - low) / 2) ** 2
             center = wrap(center) if angular else center
-            arrays = [center], [[shape]], [side], [angular]
-            fits.append(self.measure(Region((name,), *map(np.array, arrays))))
+            ends = np.array([side]), np.array([angular])
+            fits.append(
+                self.measure(Region((name,), np.array([center]), np.array([[shape]]), *ends))
+            )
         return max(fits, key=lambda fit: fit.anomaly)
 
 

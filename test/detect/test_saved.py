@@ -80,3 +80,12 @@ def test_a_damaged_file_is_named(saved, tmp_path, old, new, words):
     path.write_text(saved[0].read_text().replace(old, new))
     with pytest.raises(RimError, match=words):
         Detector().restore(path)
+
+
+def test_damaged_evidence_is_set_aside_and_costs_no_rim(saved, tmp_path, caplog):
+    path = tmp_path / "rims.yaml"
+    path.write_text(saved[0].read_text())
+    (tmp_path / "rims.evidence.npz").write_bytes(b"PK cut short")
+    assert len(confirmed(restored(path, drive(0, 1)))) == 1
+    assert "evidence not restored" in caplog.text
+    assert len([*tmp_path.glob("rims.evidence.npz.unreadable-*")]) == 1

@@ -104,7 +104,9 @@ def over_feature(sample: Sample, region: Region, rows: Bools, inside: Bools, axi
     """The residual along a region's only feature: the paper's figure 13."""
     x, y = sample.column(region.features[0]), sample.residual[:, axis]
     chart = Chart(_feature_axis(sample, region, 0, rows), _residual_axis(sample, inside, axis))
-    chart.bands([end + lap for end in region.bounds(0)] for lap in _laps(region, 0))
+    low, high = region.bounds(0)
+    ranges = [(max(low, 0), high), (-high, -max(low, 0))] if region.absolute else [(low, high)]
+    chart.bands([end + lap for end in ends] for ends in ranges for lap in _laps(region, 0))
     for group, colour, name in ((rows & ~inside, GREY, "outside"), (inside, ORANGE, "inside")):
         # Drawn in full, many rows would show only how far their rarest values reach.
         shown = np.flatnonzero(group)[:: 1 + group.sum() // 3000]
