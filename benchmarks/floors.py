@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.signal import lfilter
 
-from benchmarks.scoring import model_for
+from benchmarks.scoring import f1, model_for
 from rim_detector.model.calibration import calibrate
 from rim_detector.sim.floor import smooth_path
 from rim_detector.sim.observed import observations
@@ -33,7 +33,9 @@ def warehouse(seed, patches=40, size=(70, 50), minutes=90, slowdown=0.15, featur
         route = [node]
         for _ in range(6):
             steps = [node + step for step in ((1, 0), (-1, 0), (0, 1), (0, -1))]
-            steps = [s for s in steps if (s >= 0).all() and (s <= last).all() and (s != before).any()]
+            steps = [
+                s for s in steps if (s >= 0).all() and (s <= last).all() and (s != before).any()
+            ]
             before, node = node, steps[rng.integers(len(steps))]
             route.append(node)
         corners = AISLE * np.array(route) + rng.uniform(-0.2, 0.2, (len(route), 2))
@@ -57,7 +59,7 @@ def on_patch(rows, centre):
     return np.linalg.norm(rows.context[:, 1:3] - centre, axis=1) < RADIUS
 
 
-def corners(seed, faults=(), seconds=180):
+def corners(seed, faults, seconds):
     """Straights, and quarter turns either way whose steps hit the acceleration limits."""
     rng, drive = np.random.default_rng(seed), Drive(max_turn_acceleration=1.0, max_acceleration=0.5)
     robot = Robot(Scenario(seconds, seed, faults, drive=drive), (0.0, 0.0, 0.0))
@@ -70,7 +72,16 @@ def corners(seed, faults=(), seconds=180):
     return robot.run()
 
 
-def corner_rows(seed, faults):
-    run = corners(seed, faults)
-    model = calibrate([corners(seed + 10**6, seconds=600).motion_log()])
+def corner_rows(seed, faults, seconds):
+    run = corners(seed, faults, seconds)
+    model = calibrate([corners(seed + 10**6, (), 600).motion_log()])
     return run, observations(run, model, features=7)
+
+
+def score(rows, centres, rims):
+    """Patches found among those crossed twice, how many were, and RIMs that are no patch."""
+    truths = [on_patch(rows, centre) for centre in centres]
+    twice = np.array([np.count_nonzero(np.diff(one.astype(int)) == 1) >= 2 for one in truths])
+    masks = [rim.contains(rows.context) for rim in rims]
+    matches = np.reshape([[f1(t, mask) > 0.5 for t in truths] for mask in masks], (-1, len(truths)))
+    return matches.any(axis=0)[twice].sum(), twice.sum(), len(rims) - matches.any(axis=0).sum()

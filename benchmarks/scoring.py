@@ -56,7 +56,9 @@ class Trial:
     def __init__(self, features=100, settings=None, sources=False, **scenario):
         self.run = simulate(Scenario(**scenario))
         self.rows = observations(self.run, model_for(self.run.scenario, sources), features=features)
-        self.rims = detect(self.rows, settings).history()
+        detector = detect(self.rows, settings)
+        self.rims = detector.history()
+        self.withdrawn = int(detector.status().details["withdrawn RIMs"])
 
     def inside(self, finding):
         return finding.region.contains(self.rows.context, self.rows.schema.features)

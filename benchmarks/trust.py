@@ -39,12 +39,13 @@ def false_alarms(noise, hours, seed, settings=None):
     for index, length in enumerate(hours, NOISES.index(noise)):
         robot = {"noise": noise, "base": BASES[index % 3], "sources": index % 2 == 1}
         seed_of_run = seed + 100 * NOISES.index(noise) + index
-        count += len(Trial(100, settings, duration=length * HOUR, seed=seed_of_run, **robot).rims)
+        trial = Trial(100, settings, duration=length * HOUR, seed=seed_of_run, **robot)
+        count += len(trial.rims) + trial.withdrawn
     return count
 
 
 def healthy(options):
-    hours = [0.25] if options.quick else [8, 2, 2, 1, 1, 1, 1, 1]
+    hours = [0.25] if options.quick else options.hours
     heading("noise", "hours", "confirmed RIMs")
     for noise in NOISES:
         row(noise, sum(hours), false_alarms(noise, hours, options.seed))
@@ -114,11 +115,15 @@ def robots(options):
     variants += [{"sources": True}, {"base": "omnidirectional", "sources": True}]
     for fault in ("corridor", "left_turn"):
         for variant in variants:
-            trials = [Trial(seed=seed, faults=(fault,), **variant) for seed in options.seeds[:10]]
+            trials = [
+                Trial(seed=seed, faults=(fault,), **variant)
+                for seed in options.seeds[: options.runs // 2]
+            ]
             label = ", ".join("all sources" if v is True else v for v in variant.values())
             row(fault, label, *summary(trials, fault))
     trials = [
-        Trial(seed=s, faults=("slippery",), sources=True, duration=600) for s in options.seeds[:10]
+        Trial(seed=s, faults=("slippery",), sources=True, duration=600)
+        for s in options.seeds[: options.runs // 2]
     ]
     row("slippery, 600 s", "all sources", *summary(trials, "slippery"))
 
@@ -159,9 +164,11 @@ def main():
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--seed", type=int, default=72_000, help="the first one")
+    parser.add_argument("--runs", type=int, default=20, help="of each fault")
+    parser.add_argument("--hours", type=float, nargs="+", default=[8, 2, 2, 1, 1, 1, 1, 1])
     add_data(parser)
     options = parser.parse_args()
-    options.seeds = range(options.seed, options.seed + (3 if options.quick else 20))
+    options.seeds = range(options.seed, options.seed + (3 if options.quick else options.runs))
     for name in options.sections:
         sections[name](options)
 
