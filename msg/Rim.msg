@@ -9,13 +9,23 @@
 # If c lacks one of the features, the RIM may apply: do not take that for "outside".
 #
 # Inside, expect  predicted + offset + gain * predicted  where the nominal model says `predicted`.
+# That is what the sensors will read. If `cause` is ENCODER, the robot itself moves as predicted:
+# do not correct its commands.
 
 string CANDIDATE="candidate"
 string CONFIRMED="confirmed"
 
+string ENCODER="encoder"        # one wheel is misread, and the robot moves as commanded
+string WEAK_WHEEL="weak_wheel"  # one wheel really falls short
+string DRAG="drag"              # all wheels fall short
+string SLOPE="slope"            # slow one way and fast the other
+string SLIP="slip"              # the wheels turn, and the ground does not follow
+
 uint32 id           # stable over the RIM's life, restarts included
 string stage        # CONFIRMED, unless live.candidates is set
 string description  # one sentence for a person
+string cause        # one of the causes above, or empty where the sensors cannot tell
+string advice       # what to do about the cause
 
 string frame_id     # of the features x, y and yaw
 string[] features   # m names; a RIM that is a place starts with x, y

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,26 @@ class Status:
         return Status(deciding.state, deciding.reason, problems, details)
 
 
+class RimEvidence(NamedTuple):
+    """n blocks in and around one RIM, with d features and k residuals."""
+
+    schema: Schema
+    context: Floats  # (n, d)
+    predicted: Floats  # (n, k)
+    residual: Floats  # (n, k)
+    weight: Floats  # (n, k) 1 / variance; 0 where it was not measured
+    inside: Ints  # (m,) the RIM's blocks
+    shift: Floats  # (m, k) its fitted shift in them
+    own: Floats  # (m, k) their residuals, less other RIMs' shifts and with outliers pulled in
+    is_place: bool
+
+
+class Diagnosis(NamedTuple):
+    cause: str | None
+    effect: str  # the words that lead the RIM's sentence
+    advice: str = ""
+
+
 @dataclass(frozen=True)
 class Schema:
     """What the columns of a batch mean."""
@@ -57,10 +78,11 @@ class Schema:
     frame_id: str = ""  # of x, y and yaw
     frame_epoch: int = 0  # changes when earlier positions stop being comparable
     map_id: str = ""  # names the map across restarts; empty in a drifting frame
-    # Left out, these three follow from the usual names and units; see docs/python.md.
+    # Left out, these four follow from the usual names and units; see docs/python.md.
     prior: FeaturePrior | None = None
     residual_priors: tuple[ResidualPrior, ...] = ()
     block: float | None = None  # s over which rows are averaged; 0 if each is a fresh draw
+    diagnose: Callable[[RimEvidence], Diagnosis | None] | None = None
 
     @property
     def feature_prior(self) -> FeaturePrior:

@@ -42,6 +42,12 @@ def test_saved_rims_keep_every_value(tmp_path):
     assert new["rims"][0].items() >= old["rims"][0].items()
 
 
+def test_a_saved_rim_has_no_cause_and_keeps_its_words():
+    (rim,) = restored(V1 / "rims.yaml").findings()
+    assert (rim.cause, rim.advice) == (None, "")
+    assert rim.effect == "3% slower than commanded and veers left by 0.071 rad/s"
+
+
 def test_a_saved_episode_gets_the_sentence_of_its_restored_region(tmp_path):
     content = stored("rims.yaml")
     content["rims"][0] |= dict.fromkeys(("features", "center", "shape", "open_side", "angular"), ())

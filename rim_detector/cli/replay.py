@@ -62,6 +62,7 @@ def _text(result: Replay) -> str:
         retired = "" if rim.retired_at is None else f", retired at {rim.retired_at:.0f} s"
         lines += [
             f"RIM {rim.id}: {rim.description}",
+            *([f"  cause: {rim.cause}. {rim.advice}"] if rim.cause else []),
             f"  p = {rim.p_value:.1g}, confirmed at {rim.confirmed_at:.0f} s{retired}",
             f"  inside at {', '.join(spans[:_SHOWN_SPANS])} s{more}",
         ]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from rim_detector.detect.blocks import BLOCK, moves_smoothly
-from rim_detector.model import conventions
+from rim_detector.model import causes, conventions
 from rim_detector.observations import Observations, Schema
 from rim_detector.settings.detect import DetectSettings
 
@@ -19,6 +19,7 @@ def with_priors(schema: Schema, settings: DetectSettings) -> Schema:
         schema,
         prior=schema.prior or conventions.feature_prior(schema.features),
         residual_priors=schema.residual_priors or residuals,
+        diagnose=schema.diagnose or causes.diagnose,
     )
 
 

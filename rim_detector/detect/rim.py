@@ -66,6 +66,9 @@ class Rim:
         default_factory=lambda: np.zeros((0, 2))
     )  # the range of the rows inside, in each feature
     spells: tuple[Region, ...] = ()  # if it comes and goes: each range of time, with `region` last
+    cause: str | None = None  # the physical one; None where the sensors cannot tell
+    advice: str = ""  # what to do about the cause
+    effect: str = ""  # what is wrong, in the words that lead `description`
     feature_names: tuple[str, ...] = field(default=(), repr=False)
 
     @property
@@ -106,6 +109,8 @@ class Rim:
         return {
             "id": self.id,
             "description": self.description,
+            "cause": self.cause,
+            "advice": self.advice,
             **self.region.content(),
             "frame_id": self.frame_id,
             "shift": dict(zip(self.residuals, self.shift.tolist(), strict=True)),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import math
+import re
 import uuid
 import zipfile
 from collections.abc import Iterable
@@ -62,23 +63,20 @@ def load(path: Path) -> Saved:
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """It had no spells, and kept an episode as a RIM everywhere under the episode's sentence."""
+    """It had no spells or causes, and kept an episode as a RIM everywhere under its sentence."""
     for entry in content["rims"]:
         entry |= {"absolute": [False] * len(entry["features"]), "spells": ALWAYS, "clock": ""}
-        if not entry["features"]:
-            entry["description"] = _everywhere(entry["description"])
+        effect, *rest = re.split(" (within|when|everywhere)", entry["description"])
+        entry |= {"cause": None, "advice": "", "effect": effect}
+        if not entry["features"] and rest[:1] == ["when"]:
+            entry["description"] = f"{effect} everywhere"
     return {**content, "time": -math.inf}
 
 
 def timeless(rim: Rim) -> Rim:
     """An episode that goes on, once the clock has started again."""
-    description = _everywhere(rim.description)
+    description = f"{rim.effect} everywhere"
     return replace(rim, region=Region.everywhere(), description=description, rivals=())
-
-
-def _everywhere(description: str) -> str:
-    effect, episode, _ = description.partition(" when ")
-    return f"{effect} everywhere" if episode else description
 
 
 def evidence_file(path: Path) -> Path:
@@ -144,6 +142,9 @@ def _plain(track: Track) -> dict[str, Any]:
     return {
         "id": rim.id,
         "description": rim.description,
+        "effect": rim.effect,
+        "cause": rim.cause,
+        "advice": rim.advice,
         "dismissed": track.fixed,
         "frame_id": rim.frame_id,
         "map_id": track.map_id,
@@ -199,6 +200,9 @@ def _track(entry: dict[str, Any]) -> Track:
         p_value=float(entry["p_value"]),
         support=int(entry["support"]),
         description=str(entry["description"]),
+        effect=str(entry["effect"]),
+        cause=None if entry["cause"] is None else str(entry["cause"]),
+        advice=str(entry["advice"]),
         rivals=tuple(tuple(map(str, rival)) for rival in entry["rivals"]),
         passes=tuple(Pass(*row) for row in numbers("passes", -1, 3).tolist()),
         spots=numbers("spots", -1, 2),

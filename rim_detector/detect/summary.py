@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from rim_detector.arrays import Floats, wrap
+from rim_detector.arrays import Floats, Ints, wrap
 from rim_detector.detect.describe import effects, sentence
 from rim_detector.detect.joint import JointShiftModel, Part
 from rim_detector.detect.rim import Pass, Rim
 from rim_detector.detect.shift import information, shift_at
-from rim_detector.detect.window import CONSTANT, CROSS, OWN, ResidualWindow
+from rim_detector.detect.window import CONSTANT, CROSS, OWN, ResidualWindow, standard_error
+from rim_detector.observations import Diagnosis, RimEvidence
 from rim_detector.region import Region
 
 _MAX_SPOTS = 40
@@ -24,9 +25,11 @@ def summarise(
     """`rim`, brought up to date. `weight` is what the standard errors are to rest on."""
     window, extent, clock = model.window, part.extent, model.window.prior.clock
     rows = np.flatnonzero(model.rows[part] & weight.any(axis=1))
-    terms, weight = window.terms[rows], weight[rows]
-    shift = shift_at(terms, part.beta)
+    shift = shift_at(window.terms[rows], part.beta)
     left = window.blocks.residual[rows] - model.others(part)[rows] - shift
+    diagnosis = _diagnose(window, extent.region, rows, shift, left, weight)
+    weight = weight[rows]
+    cause, effect, advice = diagnosis or Diagnosis(None, effects(window, rows, shift, weight))
     mean, error = _mean_shift(window, rows, shift, left, weight)
     offset, gain = _as_affine(window, part.beta, mean)
     spots = window.positions[rows]
@@ -44,9 +47,10 @@ def summarise(
         shift_sd=error,
         anomaly=float((window.weigh(shift, weight, rows) * shift).sum() / 2),
         support=int(window.blocks.samples[rows].sum()),
-        description=sentence(
-            window, effects(window, rows, shift, weight), extent, passes, part.rivals
-        ),
+        description=sentence(window, effect, extent, passes, part.rivals),
+        cause=cause,
+        advice=advice,
+        effect=effect,
         rivals=part.rivals,
         passes=tuple(passes),
         spots=spots[:: len(spots) // _MAX_SPOTS + 1],
@@ -54,6 +58,28 @@ def summarise(
         spells=tuple(Region.interval(clock, *spell) for spell in extent.spells) if several else (),
         feature_names=window.names,
     )
+
+
+def _diagnose(
+    window: ResidualWindow, region: Region, rows: Ints, shift: Floats, left: Floats, weight: Floats
+) -> Diagnosis | None:
+    """`shift` and what it has `left` are those of `rows`, and `weight` is that of all blocks."""
+    schema, blocks, place = window.schema, window.blocks, window.prior.place
+    reach = window.outlier * standard_error(weight[rows])
+    own = shift + np.clip(left, -reach, reach)
+    is_place = bool(place) and region.features[:2] == place
+    evidence = RimEvidence(
+        schema,
+        blocks.context,
+        blocks.predicted,
+        blocks.residual,
+        weight,
+        rows,
+        shift,
+        own,
+        is_place,
+    )
+    return schema.diagnose(evidence) if schema.diagnose else None
 
 
 def _mean_shift(

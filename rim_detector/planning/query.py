@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.detect.rim import Rim, Stage
 from rim_detector.errors import RimError
+from rim_detector.model.causes import ENCODER, contradicts_odometry
 from rim_detector.observations import State
 
 Values = Mapping[str, ArrayLike]
@@ -84,13 +85,16 @@ class RimSet:
         return Answer(tuple(finding.id for finding in self.findings), membership, self.state)
 
     def predict(self, context: Values, nominal: Values, frame_id: str = "") -> Correction:
-        """The `nominal` prediction, by residual name, plus the shifts of the RIMs it lies in."""
+        """The `nominal` prediction, by residual name, plus the shifts of the RIMs it lies in.
+
+        A sensor's error does not move the robot, so it is left out.
+        """
         value, offset, gain, certain = self._faults(context, nominal, frame_id)
         value = value + offset + (gain @ value[..., None])[..., 0]
         return Correction(dict(zip(nominal, np.moveaxis(value, -1, 0), strict=True)), certain)
 
     def command(self, context: Values, wanted: Values, frame_id: str = "") -> Correction:
-        """What to ask for instead of `wanted` so that the robot measures `wanted`.
+        """What to ask for instead of `wanted` so that the robot moves as `wanted`.
 
         This inverts `predict`, with `wanted` as the context's `cmd_*` unless it has its own.
         A stop stays a stop, and a RIM that takes over half of the response is left uncorrected.
@@ -119,10 +123,17 @@ class RimSet:
         offset, gain = np.zeros(value.shape), np.zeros((*value.shape, len(given)))
         certain = np.full(shape, self.state == State.WATCHING)
         for finding in self.findings:
+            if finding.cause == ENCODER:
+                continue
             membership = _membership(finding, columns, shape, frame_id)
             inside = membership == Membership.INSIDE
             certain &= membership != Membership.MAY_APPLY
             if not inside.any():
+                continue
+            if not finding.cause and contradicts_odometry(
+                finding.residuals, finding.shift, finding.shift_sd
+            ):
+                certain &= ~inside
                 continue
             pick = np.array([[name == own for own in finding.residuals] for name in given], float)
             offset[inside] += pick @ finding.offset

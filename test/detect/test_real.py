@@ -51,7 +51,7 @@ def test_ice_is_slip_everywhere(data, tmp_path):
     rims = replay(tmp_path / "ice", Settings(), model).findings
     slip = max(rims, key=lambda rim: rim.anomaly)
     assert "less than its wheels report everywhere" in slip.description
-    assert not any(rim.is_place for rim in rims)
+    assert not any(rim.is_place or rim.cause for rim in rims)  # or the gyro is at fault
 
 
 @pytest.mark.parametrize(

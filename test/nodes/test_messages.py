@@ -25,6 +25,8 @@ TILTED = finding(
     offset=(0, 0.01),
     gain=[[-0.1, 0], [0.2, 0]],
     description="10% slower than commanded",
+    cause="drag",
+    advice="Look for soft ground.",
     rivals=(("ray_3", "ray_9"), ("time",)),
 )
 LEFT_TURNS = finding(

@@ -23,12 +23,14 @@ def test_replay_finds_the_corridor_with_no_model(cli, tmp_path):
     assert (result["state"], rim["features"], rim["frame_id"]) == ("watching", ["x", "y"], "map")
     assert rim["shift"]["wz"] > 0.04
     assert rim["p_value"] < 1e-6
-    assert "veers left by" in rim["description"]
+    assert rim["cause"] == "encoder"
+    assert rim["description"].startswith("the left encoder reads 5% low within")
     inside = np.any([(a <= run.time) & (run.time <= b) for a, b in rim["spans"]], axis=0)
     assert f1(run.truth["corridor"], inside) > 0.95
     assert len(rim["spans"]) == len(run.spans("corridor"))
     assert "calibrated on this bag itself" in err
-    assert "veers left by" in (tmp_path / "page.html").read_text()
+    page = (tmp_path / "page.html").read_text()
+    assert rim["description"] in page and "left wheel" in rim["advice"] and rim["advice"] in page
 
 
 def test_a_short_bag_ends_as_calibrating(cli, tmp_path):

@@ -96,6 +96,7 @@ def _card(finding: Rim, sample: Sample, spans: Mapping[int, list]) -> Card:
     return Card(
         id=finding.id,
         sentence=finding.description,
+        advice=finding.advice,
         region=finding.region,
         shift=shift,
         shift_sd=shift_sd,

@@ -47,6 +47,7 @@ class Card:
     spans: Sequence[tuple[float, float]] = ()
     dates: dict[str, str] = field(default_factory=dict)
     retired: bool = False
+    advice: str = ""
 
     @property
     def clarity(self) -> Floats:
@@ -83,6 +84,7 @@ def rim_sections(sample: Sample, cards: Sequence[Card]) -> Iterator[Element]:
         yield tag(
             "section",
             tag("h2", *_title(card)),
+            *([tag("p", card.advice)] if card.advice else []),
             _facts(sample, card),
             side_by_side(*_projections(sample, card), histograms.figure("Inside against outside")),
             *_history(sample, card),
