@@ -1,6 +1,6 @@
 """The cause that each RIM is given, on simulated faults in one corridor and on a real Warthog.
 
-Sections: sensors, bases, others, warthog. All run when none is named.
+Sections: bases, sensors, others, warthog. All run when none is named.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from scipy.integrate import cumulative_trapezoid
 
 from benchmarks import recordings
 from benchmarks.common import add_data, heading, row
@@ -18,6 +19,7 @@ from benchmarks.scoring import detect
 from rim_detector.model.calibration import calibrate
 from rim_detector.offline.replay import replay
 from rim_detector.settings import Settings
+from rim_detector.sim.dynamics import WHEEL_RADIUS, wheel_matrix
 from rim_detector.sim.floor import MAIN_CORRIDOR, Box
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Fault, Scenario, simulate
@@ -32,7 +34,6 @@ CAUSES = {
 }
 # What each set of sensors lacks, by the start of the residuals' names.
 SENSORS = {
-    "all": (),
     "no gyro": ("gyro",),
     "no localisation": ("loc",),
     "no wheels": ("wheel",),
@@ -40,6 +41,7 @@ SENSORS = {
     "gyro alone": ("wheel", "loc"),
     "localisation alone": ("wheel", "gyro"),
 }
+FEW = 6  # seeds for each case but those with all sensors
 JUNCTION = Box(4.4, 6.4, 4.4, 6.4)  # crossed in about 3 s, mostly in a turn
 
 
@@ -60,21 +62,19 @@ def mirrored(run):
     return replace(run, trace=trace, gyro=-run.gyro)
 
 
-def scaled(run, factor, truly=True):
-    """The wheels and the odometry read `factor` times as much, and `truly` the robot moves so."""
-    trace, factor = run.trace, factor[:, None]
-    trace = trace._replace(twist=trace.twist * factor, wheel_speed=trace.wheel_speed * factor)
-    if truly:
-        return replace(run, trace=trace, gyro=run.gyro * factor[:, 0])
-    (x, y, yaw), step = trace.odom.T, np.diff(trace.odom, axis=0, prepend=trace.odom[:1])
-    turned = np.cumsum(step[:, 2] * factor[:, 0])
-    way = np.cumsum(step[:, :2] @ [1, 1j] * factor[:, 0] * np.exp(1j * (turned - yaw)))
-    odom = np.column_stack([way.real + x[0], way.imag + y[0], turned])
-    return replace(run, trace=trace._replace(odom=odom))
+def misread(run, speeds):
+    """The wheels read these (n, w) speeds instead, and the odometry follows them."""
+    trace, wheels = run.trace, wheel_matrix(run.scenario.base)[1]
+    twist = speeds * WHEEL_RADIUS @ np.linalg.pinv(wheels).T
+    yaw = cumulative_trapezoid(twist[:, 2], run.time, initial=0)
+    way = cumulative_trapezoid(twist[:, :2] @ [1, 1j] * np.exp(1j * yaw), run.time, initial=0)
+    odom = np.column_stack([way.real, way.imag, yaw])
+    return replace(run, trace=trace._replace(wheel_speed=speeds, twist=twist, odom=odom))
 
 
 def in_corridor(run):
-    x, y, _ = run.trace.pose.T
+    """(n, 1)"""
+    x, y, _ = run.trace.pose.T[..., None]
     x0, x1, y0, y1 = MAIN_CORRIDOR
     return (x0 <= x) & (x < x1) & (y0 <= y) & (y < y1)
 
@@ -89,7 +89,48 @@ def faulty(sizes, seed, side="left", place=MAIN_CORRIDOR, duration=240, **scenar
 def sloping(size, seed, **scenario):
     """The corridor rises to the east."""
     run = faulty({}, seed, **scenario)
-    return scaled(run, 1 - size * np.cos(run.trace.pose[:, 2]) * in_corridor(run))
+    trace, factor = run.trace, 1 - size * np.cos(run.trace.pose[:, 2:]) * in_corridor(run)
+    trace = trace._replace(twist=trace.twist * factor, wheel_speed=trace.wheel_speed * factor)
+    return replace(run, trace=trace, gyro=run.gyro * factor[:, 0])
+
+
+def one_slipping(size, seed, **scenario):
+    """The left wheel moves the robot as a weak one would, but turns as commanded."""
+    run = faulty({"weak_wheel": size}, seed, **scenario)
+    return misread(run, run.trace.wheel_speed / (1 - size * in_corridor(run) * (1, 0)))
+
+
+def both_misread(size, seed, **scenario):
+    run = faulty({}, seed, **scenario)
+    return misread(run, run.trace.wheel_speed * (1 - size * in_corridor(run)))
+
+
+def biased_gyro(size, seed, **scenario):
+    run = faulty({}, seed, **scenario)
+    return replace(run, gyro=run.gyro + size * in_corridor(run)[:, 0])
+
+
+def wrong_twist(size, seed):
+    """The odometry's speed is low, though its wheels and its pose are right."""
+    run = faulty({}, seed)
+    run.trace.twist[:, :1] *= 1 - size * in_corridor(run)
+    return run
+
+
+def under_turning(size, seed):
+    return simulate(Scenario(240, seed, [Fault("weak_turns", 3 * size, place=JUNCTION)]))
+
+
+def skidding(size, seed):
+    """It turns as little as if it under-turned, but the wheels turn as commanded."""
+    run = under_turning(size, seed)
+    lost = run.trace.twist[:, 2] * run.truth["weak_turns"] * 3 * size / (1 - 3 * size)
+    lever = wheel_matrix(run.scenario.base)[1][:, 2] / WHEEL_RADIUS
+    return misread(run, run.trace.wheel_speed + lost[:, None] * lever)
+
+
+def weak_and_misread(size, seed, **scenario):
+    return faulty({"encoder": size, "weak_wheel": size}, seed, **scenario)
 
 
 def observed(run, lacking=()):
@@ -113,8 +154,8 @@ def verdict(found, cause, side=""):
     return "right" if max(found, key=lambda rim: rim.anomaly).cause else "null"
 
 
-def trials(options, cause, lacking=(), **scenario):
-    for seed in options.seeds:
+def trials(seeds, cause, lacking=(), **scenario):
+    for seed in seeds:
         size = np.random.default_rng(seed).uniform(*CAUSES[cause][1:])
         side = ("left", "right")[seed % 2]
         found = rims(faulty({cause: size}, seed, side, **scenario), lacking)
@@ -131,41 +172,35 @@ def tally(verdicts):
 def sensors(options):
     heading("sensors", *CAUSES)
     for name, lacking in SENSORS.items():
-        row(name, *(tally(trials(options, cause, lacking)) for cause in CAUSES))
+        row(name, *(tally(trials(options.seeds[:FEW], cause, lacking)) for cause in CAUSES))
 
 
 def bases(options):
     heading("with all sensors", *CAUSES)
     for name, scenario in {
+        "differential": {},
         "mecanum": {"base": "omnidirectional"},
         "car": {"base": "car"},
         "differential, at a junction": {"place": JUNCTION},
     }.items():
-        row(name, *(tally(trials(options, cause, **scenario)) for cause in CAUSES))
+        row(name, *(tally(trials(options.seeds, cause, **scenario)) for cause in CAUSES))
 
 
 def others(options):
-    def both_encoders(size, seed):
-        run = faulty({}, seed)
-        return scaled(run, 1 - size * in_corridor(run), truly=False)
-
-    def gyro(size, seed):
-        run = faulty({}, seed)
-        return replace(run, gyro=run.gyro + size * in_corridor(run))
-
-    def mixed(size, seed):
-        return faulty({"encoder": size, "weak_wheel": size}, seed)
-
     heading("fault", "cause", "all sensors", "no localisation")
-    for name, cause, make in (
-        ("A slope", "slope", sloping),
-        ("Both encoders read low", None, both_encoders),
-        ("The gyro is biased", None, gyro),
-        ("One wheel is both weak and misread", None, mixed),
+    for name, make, cause, side in (
+        ("A slope", sloping, "slope", ""),
+        ("The left wheel slips", one_slipping, "slip", "left"),
+        ("The wheels slip in turns", skidding, "slip", ""),
+        ("It under-turns", under_turning, None, ""),
+        ("The odometry's speed alone is wrong", wrong_twist, None, ""),
+        ("Both encoders read low", both_misread, None, ""),
+        ("The gyro is biased", biased_gyro, None, ""),
+        ("One wheel is both weak and misread", weak_and_misread, None, ""),
     ):
-        runs = [make(np.random.default_rng(s).uniform(0.06, 0.15), s) for s in options.seeds]
-        cells = (tally(verdict(rims(run, lacks), cause) for run in runs) for lacks in ((), "loc"))
-        row(name, cause or "none", *cells)
+        runs = [make(np.random.default_rng(s).uniform(0.06, 0.15), s) for s in options.seeds[:FEW]]
+        cells = ((verdict(rims(run, lacks), cause, side) for run in runs) for lacks in ((), "loc"))
+        row(name, cause or "none", *map(tally, cells))
 
 
 def warthog(options):
@@ -183,7 +218,7 @@ def warthog(options):
 
 
 def main():
-    sections = {f.__name__: f for f in (sensors, bases, others, warthog)}
+    sections = {f.__name__: f for f in (bases, sensors, others, warthog)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--quick", action="store_true")

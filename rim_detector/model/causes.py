@@ -22,7 +22,6 @@ ENCODER, WEAK_WHEEL, DRAG, SLOPE, SLIP = "encoder", "weak_wheel", "drag", "slope
 _POSE = ("x", "y", "yaw")
 _MARGIN = 25.0  # in χ², by which any other cause must fit worse
 _LEAST_FIT = 0.8  # of the χ² that the RIM's own shift, which is free in each residual, explains
-_TURN_LOSSES = (0.0, 1.0, 3.0)  # share of the yaw rate that is lost, over that of the speed
 
 _ADVICE = {
     ENCODER: "Check the encoder, cable and coupling of {wheel}. The robot moves as commanded,"
@@ -69,17 +68,8 @@ def diagnose(evidence: RimEvidence) -> Diagnosis | None:
     if not best:
         return None
     fitted = size * twist @ best.pattern
-    s1, s2 = ((weight * fitted[rows] * one).sum(axis=0) for one in (evidence.own, fitted[rows]))
-    if (
-        s1.sum()
-        < _LEAST_FIT * (weight * evidence.shift * (2 * evidence.own - evidence.shift)).sum()
-    ):
+    if not _is_borne_out(evidence, fitted[rows], weight):
         return None
-    # Alone, a second opinion on the yaw rate may itself be what is wrong.
-    for name in ("gyro_wz", "loc_wz"):
-        others = [one != name for one in names]
-        if s1[others].sum() <= np.sqrt(_MARGIN * s2[others].sum()):
-            return None
     # Wheels of another size or track look the same as slip, but are not bound to a place.
     if best.cause == SLIP and not evidence.is_place:
         return None
@@ -101,13 +91,10 @@ class _Kinematics:
 
     def hypotheses(self) -> Iterator[Hypothesis]:
         none, turn = np.zeros((len(self._turn),) * 2), np.diag(self._turn * 1.0)
-        for loss in _TURN_LOSSES:
-            change = np.diag(np.where(self._turn, loss, 1.0))
+        for change in (np.diag(~self._turn * 1.0), np.eye(len(turn))):  # speed alone, or all motion
             yield Hypothesis(DRAG, self._pattern(change, change))
             yield Hypothesis(SLIP, self._pattern(none, change))
-            yield Hypothesis(None, self._pattern(change, none))
-            yield Hypothesis(None, self._pattern(change, change * turn))
-        yield Hypothesis(None, self._pattern(turn, turn))
+            yield Hypothesis(None, self._pattern(change, change * turn))  # the speed is misread
         yield Hypothesis(SLIP, self._pattern(none, turn), during=" in turns")
 
         to_twist = np.linalg.pinv(self._wheels, rcond=1e-3)
@@ -117,7 +104,6 @@ class _Kinematics:
             yield Hypothesis(ENCODER, self._pattern(change, none, wheels), part)
             # Some odometry takes its yaw rate from the gyro.
             yield Hypothesis(ENCODER, self._pattern(change * ~self._turn, none, wheels), part)
-            yield Hypothesis(WEAK_WHEEL, self._pattern(change, change, wheels), part)
             yield Hypothesis(SLIP, self._pattern(none, change), part)
             # Of four wheels that all grip, the other three push the weak one along.
             change = change * (wheels**2).sum() / (change @ self._wheels * wheels).sum()
@@ -162,6 +148,15 @@ def _clear_best(
     return best if clear[rivals].all() else None, float(size[index])
 
 
+def _is_borne_out(evidence: RimEvidence, fitted: Floats, weight: Floats) -> bool:
+    """Whether a pattern explains most of the RIM, and not just one sensor that may be wrong."""
+    own, free = evidence.own, evidence.shift
+    s1, s2 = (weight * fitted * own).sum(axis=0), (weight * fitted**2).sum(axis=0)
+    without = ([one != name for one in evidence.schema.residuals] for name in ("gyro_wz", "loc_wz"))
+    shared = all(s1[rest].sum() > np.sqrt(_MARGIN * s2[rest].sum()) for rest in without)
+    return shared and s1.sum() > _LEAST_FIT * (weight * free * (2 * own - free)).sum()
+
+
 def _is_reversed_on_the_way_back(evidence: RimEvidence, shift: Floats, speed: Floats) -> bool:
     """Whether the same floor, driven the other way, clearly shows the opposite of `shift`."""
     features = evidence.schema.features
@@ -172,6 +167,8 @@ def _is_reversed_on_the_way_back(evidence: RimEvidence, shift: Floats, speed: Fl
     inside = evidence.inside[known[evidence.inside]]
     course = np.exp(1j * np.where(known, pose[:, 2], 0)) * np.sign(speed) * known
     back = np.flatnonzero((course * course[inside].sum().conjugate()).real < -len(inside) / 2)
+    if not len(back):
+        return False
     distance, _ = cKDTree(pose[inside, :2]).query(pose[back, :2])
     back = back[distance < evidence.schema.feature_prior.lane]
     weighted = -evidence.weight[back] * shift[back]

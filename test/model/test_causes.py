@@ -6,7 +6,16 @@ from dataclasses import replace
 import pytest
 from detect.circuit import LAP, drive
 
-from benchmarks.causes import faulty, in_corridor, observed, rims, scaled, sloping
+from benchmarks.causes import (
+    biased_gyro,
+    both_misread,
+    faulty,
+    observed,
+    one_slipping,
+    rims,
+    sloping,
+    weak_and_misread,
+)
 from benchmarks.scoring import detect
 from rim_detector.detect.detector import Detector
 from rim_detector.detect.saved import timeless
@@ -70,6 +79,11 @@ def test_an_encoder_is_named_where_the_odometry_takes_its_yaw_rate_from_the_gyro
     assert rim.effect.startswith("the left encoder reads")
 
 
+def test_a_wheel_that_slips_alone_is_named():
+    (rim,) = rims(one_slipping(0.12, SEED, duration=SECONDS))
+    assert rim.cause == "slip" and rim.effect.startswith("the left wheel slips by")
+
+
 def test_a_slope_needs_both_directions():
     found = rims(sloping(0.1, SEED, duration=SECONDS))
     assert found and {rim.cause for rim in found} == {"slope"}
@@ -88,12 +102,10 @@ def test_with_too_few_sensors_there_is_no_cause(cause, lacking):
 
 
 def test_what_is_none_of_the_causes_gets_none():
-    healthy = short({})
-    inside = in_corridor(healthy)
     for run, lacking in (
-        (short({"encoder": 0.1, "weak_wheel": 0.1}), ()),
-        (scaled(healthy, 1 - 0.1 * inside, truly=False), ()),
-        (replace(healthy, gyro=healthy.gyro + 0.15 * inside), "loc"),
+        (weak_and_misread(0.1, SEED, duration=SECONDS), ()),
+        (both_misread(0.1, SEED, duration=SECONDS), ()),
+        (biased_gyro(0.15, SEED, duration=SECONDS), "loc"),
         (short({"slip": 0.2}, place=Box(0, 99, 0, 99)), ()),  # or smaller wheels
     ):
         assert {rim.cause for rim in rims(run, lacking)} == {None}
