@@ -119,6 +119,8 @@ class _Kinematics:
     def _parts(self) -> Iterator[tuple[str, Bools]]:
         """Each side, and each wheel of a side that has several."""
         (lever,) = self._wheels[self._turn]
+        if not lever.min() < 0 < lever.max():  # it never turned, or one side has no readings
+            return
         for side, wheels in (("left", lever < 0), ("right", lever > 0)):
             if wheels.sum() == 1:
                 yield f"the {side} {{}}", wheels

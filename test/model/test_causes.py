@@ -101,6 +101,11 @@ def test_with_too_few_sensors_there_is_no_cause(cause, lacking):
     assert command(rim).values["vx"] > 0.52
 
 
+def test_the_readings_of_one_side_name_no_wheel():
+    (rim,) = rims(short({"weak_wheel": 0.12}), "wheel_right")
+    assert rim.cause is None
+
+
 def test_what_is_none_of_the_causes_gets_none():
     for run, lacking in (
         (weak_and_misread(0.1, SEED, duration=SECONDS), ()),
