@@ -9,6 +9,7 @@ uint64 sequence  # counts from 1; a batch with n = 0 repeats the latest number
 
 string state "watching"  # of the source; one of the constants in RimArray
 string reason
+StandingFault[] faults  # that the source has found; may be left empty
 
 string[] features   # d names
 string[] residuals  # k names

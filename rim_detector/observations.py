@@ -11,6 +11,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.errors import RimError
+from rim_detector.fault import StandingFault, in_brief
 from rim_detector.prior import FeaturePrior, ResidualPrior
 
 MAX_FEATURES = 1024
@@ -36,12 +37,22 @@ class Status:
     reason: str
     problems: tuple[str, ...] = ()
     details: dict[str, str] = field(default_factory=dict)  # rates, counts, skews
+    faults: tuple[StandingFault, ...] = ()  # of the robot; with one, the verdict is never green
+
+    @property
+    def verdict(self) -> str:
+        """The reason, which must not say "nothing found" of a robot with a fault."""
+        if self.faults and self.state is State.WATCHING:
+            return f"{in_brief(self.faults)}; otherwise {self.reason}"
+        return self.reason
 
     def then(self, later: Status) -> Status:
         """This stage of the pipeline and the next together: the first that cannot see decides."""
         deciding = later if self.state is State.WATCHING else self
         problems, details = self.problems + later.problems, self.details | later.details
-        return Status(deciding.state, deciding.reason, problems, details)
+        return Status(
+            deciding.state, deciding.reason, problems, details, self.faults or later.faults
+        )
 
 
 class RimEvidence(NamedTuple):

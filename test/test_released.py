@@ -27,7 +27,9 @@ def restored(path):
 
 
 def test_the_motion_model():
-    assert NominalModel.load(V1 / "model.yaml").content() == stored("model.yaml")
+    model = NominalModel.load(V1 / "model.yaml")
+    assert model.content() == stored("model.yaml") | {"faults": [], "ruled_out": []}
+    assert model.id == "0a1992de6dce"  # as the release gave it, so that saved evidence still counts
 
 
 def test_the_behavior_model(tmp_path):

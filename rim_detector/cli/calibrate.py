@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
 from rim_detector.cli.common import add_json, add_params, print_result, tell
@@ -36,11 +37,15 @@ def run(arguments: argparse.Namespace) -> None:
             for note in bag.notes:
                 tell(f"{path}: {note}")
     model = calibrate(logs)
+    diagnosis = model.diagnosis(settings.observe.accepted_faults)
     if model.blind_reason:
+        for fault in diagnosis.faults:
+            tell(str(fault))
         raise RimError(f"no model was written, since it would be blind: {model.blind_reason}")
     model.save(arguments.output)
 
     lines = model.describe()
     content = {"file": str(arguments.output), "id": model.id, "description": lines}
-    text = "\n".join([*lines, f"Wrote {arguments.output}."])
-    print_result(arguments, text, {**content, "model": model.content()})
+    found = *map(str, diagnosis.faults), *diagnosis.remarks()
+    text = "\n".join([*lines, *found, f"Wrote {arguments.output}."])
+    print_result(arguments, text, {**content, **asdict(diagnosis), "model": model.content()})

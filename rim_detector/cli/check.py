@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rim_detector.cli.common import add_json, add_params, print_result
+from rim_detector.fault import Diagnosis, StandingFault, in_brief
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +42,11 @@ def _text(result: dict[str, Any]) -> str:
         "Absent": ", ".join(result["absent"]),
         "Length": f"{result['duration']:.1f} s",
         "Frame": result["frame"],
-        "Latency": "" if result["latency"] is None else f"{result['latency']:.2f} s",
+        "Latency": ", ".join(
+            f"{result[key]:.2f} s{whose}"
+            for key, whose in (("latency", ""), ("model_latency", " in the model"))
+            if result[key] is not None
+        ),
         "Residuals": ", ".join(result["residuals"]),
         "Samples": f"{result['evidence']} with evidence, {result['missed']} missed,"
         f" {result['spikes']} spikes; {sum(result['dropped'].values())} messages dropped",
@@ -49,6 +54,12 @@ def _text(result: dict[str, Any]) -> str:
     }
     if result["state"] != "watching":
         facts["State"] += f" ({result['reason']})"
+    faults, accepted = (
+        tuple(StandingFault(**one) for one in result[key]) for key in ("faults", "accepted_faults")
+    )
+    if faults:
+        facts["State"] += f", with {in_brief(faults)}"
     lines += ["", *(f"{name + ':':11}{value}" for name, value in facts.items() if value)]
     lines += [f"Problem: {text}" for text in result["problems"]]
+    lines += [*map(str, faults), *Diagnosis(faults, accepted, result["unchecked"]).remarks()]
     return "\n".join(lines)

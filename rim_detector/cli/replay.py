@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rim_detector.cli.common import add_json, add_params, add_report, print_result, tell
+from rim_detector.fault import in_brief
 
 if TYPE_CHECKING:
     from rim_detector.detect.rim import Rim
@@ -37,12 +39,12 @@ def run(arguments: argparse.Namespace) -> None:
     result = replay(arguments.bag, settings, model)
 
     tell("Topics: " + ", ".join(f"{name} ({role})" for role, name in result.topics.items()))
-    if result.self_calibrated:
-        tell(
-            "No --model: calibrated on this bag itself, so a fault in most of it counts as normal."
-        )
+    if result.self_calibrated and not model:
+        tell("No --model: calibrated on this bag itself, so a RIM in most of it counts as normal.")
     for problem in result.status.problems:
         tell(f"Note: {problem}")
+    for remark in result.diagnosis.remarks():
+        tell(remark)
     print_result(arguments, _text(result), _content(result))
     if arguments.report:
         write_replay_report(arguments.report, result)
@@ -55,7 +57,9 @@ def _text(result: Replay) -> str:
         lines = [f"{state.capitalize()}: {result.status.reason}."]
     else:
         found = {0: "no RIM", 1: "1 RIM"}.get(count, f"{count} RIMs")
-        lines = [f"Watching: {found} in {result.duration:.0f} s."]
+        faults = f"{in_brief(result.status.faults)} and " if result.status.faults else ""
+        lines = [f"Watching: {faults}{found} in {result.duration:.0f} s."]
+    lines += map(str, result.status.faults)
     for rim in result.findings:
         spans = [f"{start:.1f}-{end:.1f}" for start, end in result.spans[rim.id]]
         more = f" and {len(spans) - _SHOWN_SPANS} more" if len(spans) > _SHOWN_SPANS else ""
@@ -72,7 +76,8 @@ def _text(result: Replay) -> str:
 def _content(result: Replay) -> dict[str, Any]:
     return {
         "state": result.status.state.value,
-        "reason": result.status.reason,
+        "reason": result.status.verdict,
+        **asdict(result.diagnosis),
         "problems": result.status.problems,
         "topics": result.topics,
         "self_calibrated": result.self_calibrated,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rim_detector.cli.common import add_json, print_result
 from rim_detector.errors import RimError
-from rim_detector.sim.scenario import BASES, FAULTS, NOISES, Fault, Scenario
+from rim_detector.sim.scenario import BASES, FAULTS, NOISES, SIDES, Fault, Scenario
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     usual = "default: %(default)s"
     parser.add_argument("--duration", type=float, default=Scenario.duration, help=f"s ({usual})")
     parser.add_argument("--seed", type=int, default=Scenario.seed, help=usual)
+    parser.add_argument("--side", choices=SIDES, default=Fault.side, help=f"of faults ({usual})")
     parser.add_argument("--base", choices=BASES, default=Scenario.base, help=usual)
     parser.add_argument("--noise", choices=list(NOISES), default=Scenario.noise, help=usual)
     add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    faults = [_fault(text) for text in arguments.fault]
+    faults = [_fault(text, arguments.side) for text in arguments.fault]
     scenario = Scenario(arguments.duration, arguments.seed, faults, arguments.noise, arguments.base)
 
     from rim_detector.offline.report.page import counted
@@ -58,11 +59,11 @@ def run(arguments: argparse.Namespace) -> None:
     print_result(arguments, "\n".join(lines), content)
 
 
-def _fault(text: str) -> Fault:
+def _fault(text: str, side: str) -> Fault:
     name, *parts = text.split(":")
     try:
         pairs = zip(("size", "start", "end")[: len(parts)], parts, strict=True)
         numbers = {key: float(part) for key, part in pairs if part}
     except ValueError as error:
         raise RimError(f"--fault {text}: expected NAME[:SIZE[:START[:END]]]") from error
-    return Fault(name, place=None, **numbers)
+    return Fault(name, place=None, side=side, **numbers)

@@ -11,10 +11,13 @@ import numpy as np
 from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
 from rim_detector.model.blocks import window_sum
+from rim_detector.model.check_dynamics import check_deadband, check_latency
+from rim_detector.model.checks import Checks
 from rim_detector.model.coverage import Coverage, covered
 from rim_detector.model.describe import describe_drift, echo_note, in_words
+from rim_detector.model.diagnosis import check_gains, unmixed
 from rim_detector.model.drive import OMNIDIRECTIONAL, Drive, commands, settled
-from rim_detector.model.fit_dynamics import fit_dynamics
+from rim_detector.model.fit_dynamics import USUAL, fit_dynamics
 from rim_detector.model.fit_source import Learned, Run, fit_source
 from rim_detector.model.motion import AXES, WZ, MotionLog, moving
 from rim_detector.model.nominal import NominalModel
@@ -60,18 +63,28 @@ def calibrate(logs: Sequence[MotionLog]) -> NominalModel:
         return _blind(model, "odometry shows no motion while the robot is told to move")
 
     echoed = [axis for axis in range(len(AXES)) if echoes(raw, axis)]
-    dynamics = fit_dynamics(with_wheel_twist(log, echoed))
+    apart = unmixed(with_wheel_twist(log, echoed), whole)
+    dynamics = fit_dynamics(apart) if apart else USUAL
     drive = Drive(dynamics, log.command_time, log.command)
     expected = drive.expect(log.time)
     rows = whole & moving(expected.twist)
     if np.count_nonzero(rows) < _LEAST_FIT * model.rate:
         return _blind(model, "odometry shows too little motion that follows the commands")
     coverage = Coverage.of(expected, rows, model.rate, dynamics.timeout < inf)
-    rows &= covered(expected, coverage.bounds())
-    run = Run(log, expected, drive.cause(log.time)[:, -1], rows, model.rate, WZ in echoed)
-    return _with_sources(
-        replace(model, dynamics=dynamics, coverage=coverage), run, [AXES[axis] for axis in echoed]
+    usual = covered(expected, coverage.bounds())
+
+    checks = Checks()
+    check_gains(log, expected.twist, whole & usual, dynamics.base, echoed, checks)
+    if apart:
+        check_latency(dynamics, coverage, checks)
+        check_deadband(apart, dynamics, model.rate, checks)
+    model = replace(model, dynamics=dynamics, coverage=coverage)
+    model = replace(model, faults=tuple(checks.faults), ruled_out=checks.ruled_out)
+    turn = drive.cause(log.time)[:, -1]
+    run = Run(
+        log, expected, turn, rows & usual, model.rate, WZ in echoed, coupled=checks.couples_axes
     )
+    return _with_sources(model, run, [AXES[axis] for axis in echoed])
 
 
 def _with_sources(model: NominalModel, run: Run, echoing: list[str]) -> NominalModel:
@@ -80,7 +93,10 @@ def _with_sources(model: NominalModel, run: Run, echoing: list[str]) -> NominalM
     echoed = [name for name in axes if name in echoing]
     notes = [*map(echo_note, echoed)]
     sources: dict[str, Source] = {}
-    for name in [*(name for name in axes if name not in echoed), *run.log.channels]:
+    for name in [
+        *(name for name in axes if name not in echoed),
+        *filter(is_source, run.log.channels),
+    ]:
         rows = run.rows & np.isfinite(run.log.reading(name))
         if np.count_nonzero(rows) < _LEAST_FIT * model.rate or len(sources) == MAX_RESIDUALS:
             continue
@@ -94,6 +110,8 @@ def _with_sources(model: NominalModel, run: Run, echoing: list[str]) -> NominalM
                 run = replace(run, rows=healthy if enough else rows, weak_turns=learned.weak_turns)
         elif name in AXES:
             lost = f"{in_words(name)} does not follow the commands; are the topics right?"
+            if model.faults:
+                lost = f"no model fits, since {model.faults[0].description}"
             return _blind(model, notes[0] if echoed else lost)
         else:
             notes.append(f"{in_words(name)} was not seen to follow the odometry, and is not used")
@@ -140,7 +158,7 @@ def _joined(logs: Sequence[MotionLog]) -> MotionLog:
         usable = settled(log.time, log.usable, max(time[0], log.time[0]))
         parts.append((time + shift, command, log.time + shift, log.twist, usable))
         end = max(time[-1], log.time[-1]) + shift
-    names = sorted({name for log in logs for name in log.channels if is_source(name)})
+    names = sorted({name for log in logs for name in log.channels})
     channels = {name: np.concatenate([log.reading(name) for log in logs]) for name in names}
     sent, command, time, twist, usable = (np.concatenate(one) for one in zip(*parts, strict=True))
     return MotionLog(sent, command, time, twist, usable, channels)
@@ -159,5 +177,6 @@ def _cleaned(log: MotionLog, rate: float) -> MotionLog:
     active = moving(log.command)[index] & rolling
     active = active if np.count_nonzero(active) > 5 else np.ones_like(active)
     twist = np.column_stack([without_spikes(speed, active) for speed in log.twist.T])
-    channels = {name: without_spikes(values, active) for name, values in log.channels.items()}
+    sources = filter(is_source, log.channels)  # the steps of a pose are spiky by nature
+    channels = log.channels | {name: without_spikes(log.channels[name], active) for name in sources}
     return replace(log, twist=twist, usable=log.usable & ~stalled, channels=channels)

@@ -12,6 +12,7 @@ from rim_detector.model.axis_fit import STEP, TIMING, AxisFit
 from rim_detector.model.motion import STILL, VX
 from rim_detector.model.response import Response
 
+MAX_DEADBAND = 24 * STILL
 _RAMP = ("max_acceleration", "max_deceleration")
 _FALL = 0.08
 _RESOLUTION = 0.01  # of a TurtleBot3's commands
@@ -77,7 +78,7 @@ def _follows(excess: Floats, gained: Floats) -> bool:
 
 
 def _with_deadband(axis: AxisFit, response: Response) -> Response:
-    deadbands = STILL[axis.axis] * np.geomspace(2, 24, 12)
+    deadbands = MAX_DEADBAND[axis.axis] * np.geomspace(1 / 12, 1, 12)
     dead = axis.best(replace(response, deadband=one) for one in deadbands.tolist())
     # A bias also brings the small commands of one sign to nothing, so it is taken out first.
     speed, left = axis.speed(response), axis.speed(dead)

@@ -42,6 +42,7 @@ class Run:
     rows: Bools  # (n,) the samples to learn from
     rate: float
     yaw_echoes: bool = False
+    coupled: bool = False  # whether a standing fault ties the speed and the yaw rate together
     weak_turns: str = ""  # LEFT, RIGHT or EITHER, once such turns are known to be faulty
 
 
@@ -60,6 +61,8 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
     against = against_odometry(name, run.yaw_echoes)
     twist = run.log.twist if against else run.expected.twist
     columns = [VX, VY, WZ] if wheel else [WZ, VX] if axis == WZ else [axis]
+    if run.coupled and columns == [VX]:
+        columns = [VX, WZ]
     design = np.column_stack([twist[:, columns], np.ones(len(twist))])
     blocks = Blocks(run.log.time, rows, BLOCK)
     reading, scale, prior = run.log.reading(name), 1.0, np.eye(len(columns) + 1)[0]
@@ -77,7 +80,7 @@ def fit_source(name: str, run: Run, rows: Bools) -> Learned:
         design=blocks.mean(design),
         prior=prior,
         prior_sd=np.array(
-            [_GAIN_SD, *[1.0 if wheel else 0.05] * len(columns[1:]), STILL[axis] / 2]
+            [_GAIN_SD, *[1.0 if wheel or run.coupled else 0.05] * len(columns[1:]), STILL[axis] / 2]
         ),
         terms=blocks.mean(terms) * shortfall[:, None] / BLOCK,
         floor=_least_noise(name, against) ** 2,

@@ -12,6 +12,8 @@ AXES = ("vx", "vy", "wz")
 VX, VY, WZ = range(3)
 UNITS = ("m/s", "m/s", "rad/s")
 STILL = np.array([0.005, 0.005, 0.02])  # per axis: anything slower is standing still
+# Channels that are no residuals: how the odometry's own pose moves, and how the localised one does.
+POSE_RATES, MAP_RATES = ("pose_vx", "pose_wz"), ("map_vx", "map_wz")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class MotionLog:
     twist: Floats  # (n, 3) in AXES, from odometry, in the body frame
     usable: Bools  # (n,) False while paused, replayed, or with the command unknown
     # Other views of the motion at `time`, NaN where missing: "gyro_wz", "loc_vx", "loc_wz",
-    # and "wheel_<joint>" in the driver's own unit.
+    # "wheel_<joint>" in the driver's own unit, POSE_RATES and MAP_RATES.
     channels: dict[str, Floats] = field(default_factory=dict)
 
     def reading(self, name: str) -> Floats:

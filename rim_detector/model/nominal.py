@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass, field, fields, is_dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from math import inf
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 
 from rim_detector import storage
 from rim_detector.errors import RimError, naming
+from rim_detector.fault import CAUSES, MULTIPLIERS, Diagnosis, StandingFault
 from rim_detector.model.coverage import Coverage
 from rim_detector.model.describe import (
     describe_coverage,
@@ -23,9 +25,10 @@ from rim_detector.model.drive import Dynamics
 from rim_detector.model.motion import UNITS
 from rim_detector.model.source import Source, axis_of, is_source
 from rim_detector.observations import MAX_RESIDUALS
-from rim_detector.settings.declare import setting
+from rim_detector.settings.declare import Declaration, setting
 
-KIND, _VERSION = "model", 1
+KIND, _VERSION = "model", 2
+_UNCHECKED: dict[str, Any] = {"faults": [], "ruled_out": []}
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class NominalModel:
     dynamics: Dynamics = field(default_factory=Dynamics)
     coverage: Coverage = field(default_factory=Coverage)
     sources: dict[str, Source] = field(default_factory=dict)
+    faults: tuple[StandingFault, ...] = ()  # of the robot as it was then
+    ruled_out: tuple[str, ...] = setting((), "Causes that it was seen not to have.", choices=CAUSES)
 
     @property
     def residuals(self) -> tuple[str, ...]:
@@ -73,8 +78,12 @@ class NominalModel:
 
     @cached_property
     def id(self) -> str:
-        """The same for equal models, saved or not."""
-        return hashlib.sha256(json.dumps(self.content()).encode()).hexdigest()[:12]
+        """The same for equal models, saved or not, whatever faults they list."""
+        content = {key: value for key, value in self.content().items() if key not in _UNCHECKED}
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:12]
+
+    def diagnosis(self, accepted: Sequence[str] = ()) -> Diagnosis:
+        return Diagnosis.of(self.faults, self.ruled_out, accepted)
 
     def describe(self) -> list[str]:
         """What calibration found and covered, a sentence each."""
@@ -98,7 +107,7 @@ class NominalModel:
 
     @staticmethod
     def load(path: Path | str) -> NominalModel:
-        content = storage.load(Path(path), KIND, _VERSION)
+        content = storage.load(Path(path), KIND, _VERSION, {1: lambda old: old | _UNCHECKED})
         with naming(path):
             return _parse(NominalModel(), content, "")
 
@@ -107,7 +116,7 @@ class NominalModel:
         content = json.loads(
             json.dumps(self.content()), parse_float=lambda text: float(f"{float(text):.4g}")
         )
-        return _parse(self, content, "")
+        return replace(_parse(self, content, ""), faults=self.faults)
 
 
 def _plain(value: Any) -> Any:
@@ -116,7 +125,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _plain(inner) for name, inner in value.items()}
     if isinstance(value, tuple):
-        return list(value)
+        return [*map(_plain, value)]
     return None if value == inf else value
 
 
@@ -135,9 +144,30 @@ def _parse(like: Any, content: Any, where: str) -> Any:
             values[name] = inf if unlimited else declaration.check(where + name, value)
         elif name == "sources":
             values[name] = _parse_sources(value)
+        elif name == "faults":
+            values[name] = _parse_faults(value)
         else:
             values[name] = _parse(getattr(like, name), value, f"{where}{name}.")
     return type(like)(**values)
+
+
+def _parse_faults(content: Any) -> tuple[StandingFault, ...]:
+    keys, faults = {one.name for one in fields(StandingFault)}, []
+    if not (
+        isinstance(content, list)
+        and all(isinstance(one, dict) and {*one} == keys for one in content)
+    ):
+        raise RimError("faults must be a list, each with a cause, description, advice and fix")
+    for one in content:
+        Declaration("", "", choices=CAUSES).check("faults.cause", one["cause"])
+        for key in ("description", "advice"):
+            Declaration("", "").check(f"faults.{key}", one[key])
+        if not isinstance(one["fix"], dict) or not {*one["fix"]} <= {*MULTIPLIERS}:
+            raise RimError(f"faults.fix must be a mapping of {', '.join(MULTIPLIERS)}")
+        for key, factor in one["fix"].items():
+            Declaration(1.0, "", range=(-1e9, 1e9)).check(f"faults.fix.{key}", factor)
+        faults.append(StandingFault(**one))
+    return tuple(faults)
 
 
 def _parse_sources(content: Any) -> dict[str, Source]:

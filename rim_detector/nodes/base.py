@@ -105,7 +105,7 @@ class RimNode(Program):
         every(self, 1.0, self._report)
 
     def status(self) -> Status:
-        """The node's state. Any of its `problems` raises the level to at least a warning."""
+        """The node's state. Any problem or fault raises the level to at least a warning."""
         raise NotImplementedError
 
     def _declare_settings(self) -> Settings:
@@ -120,14 +120,16 @@ class RimNode(Program):
 
     def _report(self) -> None:
         status = self.status()
-        named = status.reason.startswith(status.state.value)
-        headline = status.reason if named else f"{status.state.value}: {status.reason}"
-        summary = "; ".join((headline, *status.problems))
+        named = status.verdict.startswith(status.state.value)
+        headline = status.verdict if named else f"{status.state.value}: {status.verdict}"
+        warnings = *(fault.description for fault in status.faults), *status.problems
+        summary = "; ".join((headline, *warnings))
         if status.state is not self._logged_state:
             self._logged_state = status.state
             self.get_logger().info(summary)
-        level = max(_LEVELS[status.state], DiagnosticStatus.WARN if status.problems else b"")
-        values = {"state": status.state.value, **status.details}
+        level = max(_LEVELS[status.state], DiagnosticStatus.WARN if warnings else b"")
+        faults = {f"fault {fault.cause}": str(fault) for fault in status.faults}
+        values = {"state": status.state.value, **faults, **status.details}
         entry = DiagnosticStatus(
             level=level,
             name=f"rim_detector: {self.get_fully_qualified_name()}",

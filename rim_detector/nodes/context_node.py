@@ -9,6 +9,7 @@ from pathlib import Path
 
 from std_srvs.srv import Trigger
 
+from rim_detector.fault import StandingFault
 from rim_detector.model.nominal import NominalModel
 from rim_detector.nodes.base import RimNode, every, run
 from rim_detector.nodes.discovery import SHORT_QUEUES, Discovery
@@ -16,7 +17,7 @@ from rim_detector.nodes.inbox import Inbox
 from rim_detector.nodes.saved import SavedState
 from rim_detector.nodes.source import ObservationPublisher
 from rim_detector.observations import State, Status
-from rim_detector.observe.observer import Observer
+from rim_detector.observe.observer import LOOKS, Observer
 
 FLUSH_PERIOD = 0.25  # s
 
@@ -30,7 +31,9 @@ class ContextNode(RimNode):
         self._saved_model = model or self._saved.load(NominalModel.load)
         # Positions in a drifting frame cannot be compared with those of an earlier run.
         epoch = secrets.randbits(62)
-        self._observer = Observer(self.settings, self._saved_model, ThreadPoolExecutor(1), epoch)
+        executor = ThreadPoolExecutor(1)
+        self._observer = Observer(self.settings, self._saved_model, executor, epoch, LOOKS)
+        self._logged_faults: tuple[StandingFault, ...] = ()
         self._inbox = Inbox(self, self._observer.add)
         self._discovery = Discovery(self, self._inbox, self._observer.aligner.choice)
         self._command_note: str | None = None
@@ -68,12 +71,22 @@ class ContextNode(RimNode):
         if (note := self._observer.aligner.choice.note()) and note != self._command_note:
             self._command_note = note
             self.get_logger().info(note)
-        model = self._observer.model
+        self._log_faults()
+        model = self._observer.calibrated
         if model and model is not self._saved_model and self._saved.save(model.save):
             self._saved_model = model
         self._publisher.status = self.status()
         for batch in batches:
             self._publisher.publish(batch)
+
+    def _log_faults(self) -> None:
+        diagnosis, logged = self._observer.diagnosis, self._logged_faults
+        for fault in diagnosis.faults:
+            if fault not in logged:
+                self.get_logger().warning(str(fault))
+        for cause in {one.cause for one in logged} - {one.cause for one in diagnosis.faults}:
+            self.get_logger().info(f"the fault {cause} is no longer reported")
+        self._logged_faults = diagnosis.faults
 
     def _recalibrate(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._observer.recalibrate()

@@ -12,8 +12,10 @@ from geometry_msgs.msg import Point
 from rim_detector.arrays import Floats
 from rim_detector.detect.rim import Rim, Stage
 from rim_detector.errors import RimError
+from rim_detector.fault import StandingFault
 from rim_detector.msg import ObservationBatch
 from rim_detector.msg import Rim as RimMessage
+from rim_detector.msg import StandingFault as FaultMessage
 from rim_detector.observations import Observations, Schema
 from rim_detector.region import Region
 
@@ -80,6 +82,22 @@ def batch_observations(message: ObservationBatch) -> Observations:
         np.broadcast_to(covariance, (n, k, k)),
         matrix(message.valid or np.ones(n * k), "valid", n, k) != 0,
     )
+
+
+def fault_message(fault: StandingFault) -> FaultMessage:
+    return FaultMessage(
+        cause=fault.cause,
+        description=fault.description,
+        advice=fault.advice,
+        fix_parameters=list(fault.fix),
+        fix_factors=array("d", fault.fix.values()),
+    )
+
+
+def standing_fault(message: FaultMessage) -> StandingFault:
+    factors = matrix(message.fix_factors, "fix_factors", len(message.fix_parameters)).tolist()
+    fix = dict(zip(message.fix_parameters, factors, strict=True))
+    return StandingFault(message.cause, message.description, message.advice, fix)
 
 
 def points(positions: Floats) -> list[Point]:

@@ -17,7 +17,7 @@ from rim_detector.errors import RimError
 from rim_detector.msg import MembershipStamped, RimArray
 from rim_detector.nodes import query
 from rim_detector.nodes.base import LATCHED, RimNode, every, header, run
-from rim_detector.nodes.convert import rim_message
+from rim_detector.nodes.convert import fault_message, rim_message
 from rim_detector.nodes.cutoff import Cutoff
 from rim_detector.nodes.markers import markers
 from rim_detector.nodes.masks import MaskPublisher
@@ -121,7 +121,8 @@ class DetectorNode(RimNode):
         message = RimArray(
             header=header(self, self._frame_id),
             state=status.state.value,
-            reason=status.reason,
+            reason=status.verdict,
+            faults=[*map(fault_message, status.faults)],
             rims=[rim_message(finding) for finding in shown],
         )
         self._regions.publish(message)

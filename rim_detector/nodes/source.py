@@ -8,7 +8,7 @@ from rclpy.node import Node
 
 from rim_detector.msg import ObservationBatch
 from rim_detector.nodes.base import every
-from rim_detector.nodes.convert import batch_message
+from rim_detector.nodes.convert import batch_message, fault_message
 from rim_detector.observations import MAX_BATCH_ROWS, Observations, State, Status
 from rim_detector.observe.buffer import RollingBuffer
 from rim_detector.settings.detect import DetectSettings
@@ -47,6 +47,7 @@ class ObservationPublisher:
         message.header.stamp = self._clock.now().to_msg()
         message.stream, message.sequence = self._stream, sequence
         message.state, message.reason = self.status.state.value, self.status.reason
+        message.faults = [*map(fault_message, self.status.faults)]
         return message
 
     def _serve(

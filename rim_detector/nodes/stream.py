@@ -15,7 +15,7 @@ from rclpy.task import Future
 
 from rim_detector.msg import ObservationBatch
 from rim_detector.nodes.base import QUEUE_DEPTH, RecentProblems, every
-from rim_detector.nodes.convert import batch_observations
+from rim_detector.nodes.convert import batch_observations, standing_fault
 from rim_detector.nodes.cutoff import Cutoff
 from rim_detector.observations import Observations, State, Status
 from rim_detector.srv import GetBuffer
@@ -65,7 +65,7 @@ class ObservationSubscriber:
             state, reason = State.BLIND, "all observations are malformed"
         details = {name: str(count) for name, count in self._counts.items()}
         details["batches behind"] = str(self._newest - self._last)
-        return Status(state, reason, self._problems.current(), details)
+        return Status(state, reason, self._problems.current(), details, self._source.faults)
 
     def _follow(self, stream: int) -> None:
         self._stream, self._contested = stream, False
@@ -86,7 +86,8 @@ class ObservationSubscriber:
             self._contested = False
             self._problems.note("sources", "two nodes publish rim/observations")
         try:
-            source = Status(State(message.state), message.reason or "observations arrive")
+            reason, faults = message.reason, tuple(map(standing_fault, message.faults))
+            source = Status(State(message.state), reason or "observations arrive", faults=faults)
         except ValueError as error:
             self._drop("malformed batches", f"malformed observations: {error}")
             return

@@ -11,7 +11,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.errors import RimError
-from rim_detector.model.motion import MotionLog, moving
+from rim_detector.model.motion import MAP_RATES, POSE_RATES, MotionLog, moving
 from rim_detector.observe.channels import Channels
 from rim_detector.observe.clock import GAP, LOOKAHEAD, Timeline
 from rim_detector.observe.command_choice import CommandChoice
@@ -121,6 +121,7 @@ class Aligner:
         places = self.localisation.locate(samples, time)
         channels = self._channels.at(time)
         channels["loc_vx"], channels["loc_wz"] = (twist[:, ::2] + places.surplus).T
+        channels |= dict(zip((*POSE_RATES, *MAP_RATES), places.rates.T, strict=True))
 
         commanded, held = ~np.isnan(held[:, 0]), np.where(np.isnan(held), 0.0, held)
         rolling, overdue = np.array([sample.rolling for sample in samples]), time > expiry

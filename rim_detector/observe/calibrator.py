@@ -84,6 +84,7 @@ class Calibrator:
     def __init__(self, duration: float, executor: Executor | None) -> None:
         self.record = MotionRecord(duration)
         self.failure: str | None = None
+        self.faulty: NominalModel | None = None  # the last fit, if a standing fault made it blind
         self._executor = executor
         self._job: Future[NominalModel] | None = None
 
@@ -93,6 +94,7 @@ class Calibrator:
         try:
             model = self._fit() if self.record.full_at < math.inf else None
             if model and model.blind_reason:
+                self.faulty = model if model.faults else None
                 raise RimError(model.blind_reason)
         except RimError as error:
             self.failure = str(error)

@@ -39,6 +39,7 @@ _AT_ORIGIN = 0.15  # m and rad; laps pass their start too, but seldom so exactly
 _BRISK = 1.0  # m/s
 _TURNING = 0.2, 10.0  # rad/s: above the noise, and below a spike
 _BASE_FRAMES = ("base_link", "base_footprint")
+_NO_RATE = UNKNOWN.position
 
 
 class Frame(NamedTuple):
@@ -55,6 +56,7 @@ class Places(NamedTuple):
     local: Any  # the same in the odom frame
     odom_frame: str
     surplus: Floats  # (n, 2) speed and yaw rate by localisation, less those by the wheels
+    rates: Floats  # (n, 4) speed and yaw rate of the wheels' pose, then of the localised one
     reckoned: Floats  # (n,) the pose's turns over the twist's; NaN unless it is dead reckoning
 
 
@@ -149,34 +151,34 @@ class Localisation:
             localised = self._fix or is_fixed(sample.frame)
             reckoned.append(math.nan if localised else self._pose_turn / self._twist_turn)
         table = np.array(rows, complex)
-        surplus = np.column_stack([table[:, 4].real, table[:, 4].imag])
-        return Places(
-            frames, table[:, :2], table[:, 2:4], samples[-1].frame, surplus, np.array(reckoned)
-        )
+        surplus, rates = np.hsplit(table[:, 4:].copy().view(float), [2])
+        poses, odom_frame = (table[:, :2], table[:, 2:4]), samples[-1].frame
+        return Places(frames, *poses, odom_frame, surplus, rates, np.array(reckoned))
 
     def _step(self, sample: Sample, transform: Pose, fix: _Fix | None) -> tuple[complex, ...]:
-        """The pose in the best frame and in the odom frame, and the surplus."""
+        """The pose in the best frame and in the odom frame, the surplus, and both rates."""
         sample, missing = self._bridged(sample, transform)
         if transform.known and sample.pose.known:
             self._filtered = transform.then(sample.pose.inverse())
         local = transform if transform.known else self._filtered.then(sample.pose)
         self._blank = not local.known
         if self._blank:
-            return (*UNKNOWN, *UNKNOWN, UNKNOWN.position)
+            return (*UNKNOWN, *UNKNOWN, _NO_RATE, _NO_RATE, _NO_RATE)
         last, local_before, anchor_before = self._last or sample, self._history[-1][1], self._anchor
         self._last = sample
         self._history.append((sample.time, local))
 
-        step = local_before.to(local)
+        step, rolled = local_before.to(local), last.pose.to(sample.pose)
+        rate = _rate(rolled, rolled, sample)
         if _is_jump(step, last, sample, missing) and not sample.replayed:
             self._reset(sample.time)
         elif step.known:
             self._unfixed += length(step.position)
-            if _TURNING[0] < abs(rate := sample.twist[2]) < _TURNING[1] and not sample.disturbed:
-                self._pose_turn += cmath.phase(step.heading) * math.copysign(1, rate)
-                self._twist_turn += abs(rate) * sample.elapsed
+            if _TURNING[0] < abs(turn := sample.twist[2]) < _TURNING[1] and not sample.disturbed:
+                self._pose_turn += cmath.phase(step.heading) * math.copysign(1, turn)
+                self._twist_turn += abs(turn) * sample.elapsed
         if fix is None:
-            return (*local, *local, UNKNOWN.position)
+            return (*local, *local, _NO_RATE, rate, _NO_RATE)
         if fix is not self._fix:
             self._take(fix, local, sample.time)
 
@@ -186,9 +188,10 @@ class Localisation:
             self._outdated, self._unfixed = None, 0.0
             self._next_epoch()
         self.lost = self._outdated is not None or self._unfixed > _LOST
-        by_wheels = anchor_before.then(local_before).then(last.pose.to(sample.pose))
-        surplus = self._surplus(by_wheels.to(pose), sample.time)
-        return (*(UNKNOWN if self.lost else pose), *local, surplus)
+        before = anchor_before.then(local_before)
+        surplus = self._surplus(before.then(rolled).to(pose), sample.time)
+        localised = _rate(before.to(pose), rolled, sample) if cmath.isfinite(surplus) else _NO_RATE
+        return (*(UNKNOWN if self.lost else pose), *local, surplus, rate, localised)
 
     def _bridged(self, sample: Sample, transform: Pose) -> tuple[Sample, float]:
         """The sample, with a missing pose carried on by the twist; and for how many seconds
@@ -253,7 +256,7 @@ class Localisation:
         while self._corrections and self._corrections[0][0] <= time - _WINDOW + 1e-6:
             self._corrected -= self._corrections.popleft()[1]
         settled = time - self._jumped_at > 2 * _WINDOW
-        return self._corrected / _WINDOW if settled else UNKNOWN.position
+        return self._corrected / _WINDOW if settled else _NO_RATE
 
     def _next_epoch(self) -> None:
         self.frame = self.frame._replace(epoch=self.frame.epoch + 1)
@@ -273,6 +276,15 @@ class Localisation:
 
 def _size(step: Pose) -> float:
     return max(length(step.position), abs(cmath.phase(step.heading)))
+
+
+def _rate(step: Pose, rolled: Pose, sample: Sample) -> complex:
+    """Speed + i yaw rate. The way ahead is taken from the step's end, which a fix has put right."""
+    if not (step.known and rolled.known):
+        return _NO_RATE
+    turn = cmath.phase(step.heading)
+    ahead = step.position * cmath.rect(1, cmath.phase(rolled.heading) / 2 - turn)
+    return complex(ahead.real, turn) / sample.elapsed
 
 
 def _is_jump(step: Pose, last: Sample, sample: Sample, missing: float) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from itertools import groupby
 from typing import Any
@@ -10,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats
+from rim_detector.fault import Diagnosis
+from rim_detector.model.changes import reconciled
 from rim_detector.model.motion import AXES, Prediction
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.predictor import Predictor
@@ -17,7 +20,7 @@ from rim_detector.model.screening import ECHO
 from rim_detector.model.source import WHEEL
 from rim_detector.observations import Observations, State, Status
 from rim_detector.observe.aligner import WARM_UP, Aligner, Rows
-from rim_detector.observe.calibrator import Calibrator, EchoCheck
+from rim_detector.observe.calibrator import Calibrator, EchoCheck, MotionRecord
 from rim_detector.observe.clock import HOLD
 from rim_detector.observe.context import POSE, assemble, context_sources, feature_names, schema_of
 from rim_detector.observe.sight import SILENT, Sight
@@ -26,6 +29,7 @@ from rim_detector.settings import Settings
 
 _SILENCE = 2.0  # s without odometry
 _NEWS = 60.0  # s
+LOOKS = 60.0, 240.0  # s of motion: a first look for standing faults, and a precise one
 _HEADING_ERROR = 0.2  # of each turn; beyond it, dead reckoning soon means nothing
 
 
@@ -33,7 +37,8 @@ class Observer:
     """Makes a row of context and residuals from each odometry sample. Not thread-safe.
 
     Without a model it calibrates on the first motion: on `executor` if there is one, and
-    otherwise inside `flush`. `epoch` is the first `Schema.frame_epoch`.
+    otherwise inside `flush`. `epoch` is the first `Schema.frame_epoch`. After each of `looks`
+    seconds of motion it looks for standing faults, whether it has a model or not.
     """
 
     def __init__(
@@ -42,6 +47,7 @@ class Observer:
         model: NominalModel | None = None,
         executor: Executor | None = None,
         epoch: int = 0,
+        looks: Sequence[float] = (),
     ) -> None:
         self.aligner = Aligner(settings, epoch)
         self._duration = settings.observe.calibration_duration
@@ -52,7 +58,8 @@ class Observer:
         self._sight = Sight()
         self._told: dict[str, float] = {}
         self._read: set[str] = set()  # channels that have had a value
-        self._use(model)
+        self._accepted, self._look_times = settings.observe.accepted_faults, looks
+        self._start(model)
 
     def add(self, role: str, message: Any, received: float) -> None:
         """Take a message, at a time on the receiver's clock. A malformed one is only counted."""
@@ -69,6 +76,7 @@ class Observer:
         for name in rows.log.channels.keys() - self._read:
             if not np.isnan(rows.log.channels[name]).all():
                 self._read.add(name)
+        self._look(rows)
         start = 0 if self.model else self._calibrate(rows)
         prediction = self._predictor.step(rows.log) if self._predictor else None
         self._sight.add(rows, prediction, self.model.residuals if self.model else ())
@@ -88,7 +96,12 @@ class Observer:
 
     def recalibrate(self) -> None:
         """Drop the model, and learn a new one from the motion to come."""
-        self._use(None)
+        self._start(None)
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        source = self.model or self._early
+        return source.diagnosis(self._accepted) if source else Diagnosis()
 
     def status(self, now: float) -> Status:
         now = self.aligner.advance(now)
@@ -103,11 +116,20 @@ class Observer:
         blind = self._sight.blind_overall(self.aligner.traffic.seconds)
         return self._status(blind, self._incidents(), self.aligner.now)
 
+    def _start(self, model: NominalModel | None) -> None:
+        self._looks = [Calibrator(seconds, self._executor) for seconds in self._look_times]
+        self._early: NominalModel | None = None  # from a look before there was a model
+        self._adopt(model)
+
+    def _adopt(self, model: NominalModel | None) -> None:
+        self.calibrated = model  # as given or learned; `model` also follows standing faults
+        self._calibrator = Calibrator(self._duration, self._executor)
+        self._echo = EchoCheck(model)
+        self._use(model)
+
     def _use(self, model: NominalModel | None) -> None:
         self.model = model
         self._predictor = Predictor(model) if model else None
-        self._calibrator = Calibrator(self._duration, self._executor)
-        self._echo = EchoCheck(model)
         self._sight.forget_model()
         gyro = model.sources.get("gyro_wz") if model else None
         self._turn_gain = abs(gyro.gain.wz) if gyro else 1.0  # true turns over the odometry's
@@ -125,11 +147,27 @@ class Observer:
         if (model := self._calibrator.add(rows)) is None:
             return len(time)
         record = self._calibrator.record
-        self._use(model)
-        assert self._predictor
-        # The predictor needs the commands that are still taking effect.
-        self._predictor.step(record.log(until=math.nextafter(time[0], -math.inf)))
+        self._adopt(model)
+        self._catch_up(record, rows)
         return int(np.searchsorted(time, record.full_at, side="right"))
+
+    def _look(self, rows: Rows) -> None:
+        for look in self._looks[:]:
+            if (own := look.add(rows) or look.faulty) is None:
+                continue
+            self._looks.remove(look)
+            if not (self.calibrated and self.model):
+                self._early = own
+            elif (model := reconciled(self.calibrated, own)).id == self.model.id:
+                self.model = model
+            else:
+                self._use(model)
+                self._catch_up(look.record, rows)
+
+    def _catch_up(self, record: MotionRecord, rows: Rows) -> None:
+        """A new predictor needs the commands that are still taking effect."""
+        assert self._predictor
+        self._predictor.step(record.log(until=math.nextafter(rows.log.time[0], -math.inf)))
 
     def _batches(
         self,
@@ -187,7 +225,11 @@ class Observer:
             seconds = min(self._calibrator.record.seconds, self._duration)
             state = State.CALIBRATING
             reason = f"calibrating: {seconds:.0f} of {self._duration:.0f} s of motion"
-        return Status(state, reason, tuple(problems), details)
+        diagnosis = self.diagnosis
+        if diagnosis.accepted_faults:
+            details["accepted faults"] = " ".join(one.cause for one in diagnosis.accepted_faults)
+        details["faults not ruled out"] = " ".join(diagnosis.unchecked) or "none"
+        return Status(state, reason, tuple(problems), details, diagnosis.faults)
 
     def _unused_sensors(self) -> list[str]:
         if not self.model:

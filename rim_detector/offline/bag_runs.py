@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rim_detector.model.calibration import NotEnoughMotion, calibrate
+from rim_detector.model.changes import reconciled
 from rim_detector.model.motion import MotionLog
 from rim_detector.model.nominal import NominalModel
 from rim_detector.observations import Observations, State, Status
@@ -37,6 +38,11 @@ def self_calibrate(bag: Bag, settings: Settings) -> NominalModel | None:
         return calibrate([motion_log(bag, settings, seconds=600.0)])
     except NotEnoughMotion:
         return None
+
+
+def model_for(own: NominalModel | None, given: NominalModel | None) -> NominalModel | None:
+    """The model to judge a bag by, with the bag's standing faults. `own` is the bag's own."""
+    return reconciled(given, own) if given and own else given or own
 
 
 def observe_bag(bag: Bag, observer: Observer) -> Iterator[Observations]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +11,24 @@ from rim_detector.observe.observer import Observer
 from rim_detector.observe.topics import ROLES
 from rim_detector.observe.traffic import Flow
 from rim_detector.offline.bag import Bag
-from rim_detector.offline.bag_runs import observe_bag, self_calibrate, verdict
+from rim_detector.offline.bag_runs import model_for, observe_bag, self_calibrate, verdict
 from rim_detector.settings import Settings
 
 
 def check(path: Path, settings: Settings, model: NominalModel | None = None) -> dict[str, Any]:
     """Plain data, as `rim-detector check --json` prints it."""
     with Bag(path, settings) as bag:
-        model = model or self_calibrate(bag, settings)
+        given, own = model, self_calibrate(bag, settings)
+        model = model_for(own, given)
         observer = Observer(settings, model)
         evidence = sum(int(batch.valid.any(axis=1).sum()) for batch in observe_bag(bag, observer))
         status, aligner = verdict(bag, observer), observer.aligner
-        if model and model.blind_reason:
-            model = None  # its numbers mean nothing
+        # The numbers of a blind model mean nothing.
+        model, own, given = (None if one and one.blind else one for one in (model, own, given))
         return {
             "state": status.state.value,
-            "reason": status.reason,
+            "reason": status.verdict,
+            **asdict(observer.diagnosis),
             "duration": bag.duration,
             "topics": {
                 role: {**topic._asdict(), **_measured(aligner.traffic.flows.get(role, Flow()))}
@@ -33,7 +36,8 @@ def check(path: Path, settings: Settings, model: NominalModel | None = None) -> 
             },
             "absent": [role for role in ROLES if role not in bag.topics],
             "frame": aligner.localisation.frame.id,
-            "latency": model.latency if model else None,
+            "latency": own.latency if own else None,
+            "model_latency": given.latency if given else None,
             "residuals": list(model.residuals) if model else [],
             "evidence": evidence,
             "missed": aligner.odometry.missed,

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from rim_detector.detect.detector import Detector
 from rim_detector.detect.rim import Rim
+from rim_detector.fault import Diagnosis
 from rim_detector.model.nominal import NominalModel
 from rim_detector.observations import Observations, Status
 from rim_detector.observe.observer import Observer
 from rim_detector.offline.bag import Bag
-from rim_detector.offline.bag_runs import observe_bag, self_calibrate, verdict
+from rim_detector.offline.bag_runs import model_for, observe_bag, self_calibrate, verdict
 from rim_detector.offline.spans import Span, spans
 from rim_detector.offline.spool import Spool
 from rim_detector.settings import Settings
@@ -25,6 +26,7 @@ class Replay:
     bag: Path
     duration: float
     status: Status
+    diagnosis: Diagnosis
     model: NominalModel | None
     self_calibrated: bool
     topics: dict[str, str]  # by role
@@ -38,10 +40,10 @@ class Replay:
 
 
 def replay(path: Path, settings: Settings, model: NominalModel | None = None) -> Replay:
-    """With no model, one is first calibrated on the bag itself."""
+    """The bag is first calibrated on, for its standing faults and, if none is given, a model."""
     detector, spool, given = Detector(settings.detect), Spool(), model
     with Bag(path, settings) as bag:
-        model = given or self_calibrate(bag, settings)
+        model = model_for(self_calibrate(bag, settings), given)
         observer = Observer(settings, model)
         for batch in observe_bag(bag, observer):
             detector.add(batch)
@@ -53,8 +55,9 @@ def replay(path: Path, settings: Settings, model: NominalModel | None = None) ->
         bag=path,
         duration=bag.duration,
         status=verdict(bag, observer).then(detector.status()),
+        diagnosis=observer.diagnosis,
         model=model,
-        self_calibrated=model is not given,
+        self_calibrated=model is not None and not (given and model.sources == given.sources),
         topics={role: topic.name for role, topic in bag.topics.items()},
         findings=findings,
         spans=spans(spool, findings),

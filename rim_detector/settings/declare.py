@@ -28,7 +28,9 @@ class Declaration:
             items = value if isinstance(value, list | tuple) else [value]
             if not all(isinstance(item, str) for item in items):
                 raise RimError(f"setting {name} must be a list of names")
-            return tuple(item for item in items if item)  # ROS spells an empty list [""]
+            each = Declaration("", self.help, choices=self.choices)
+            # ROS spells an empty list [""].
+            return tuple(str(each.check(name, item)) for item in items if item)
         if kind is float and type(value) is int:
             value = float(value)
         if type(value) is not kind:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from rim_detector.fault import CAUSES
 from rim_detector.settings.declare import setting
 
 
@@ -39,5 +40,8 @@ class ObserveSettings:
     )
     calibration_duration: float = setting(
         120.0, "Motion that live calibration learns from.", "s", (30, 1800)
+    )
+    accepted_faults: tuple[str, ...] = setting(
+        (), "Causes of standing faults that raise no warning.", choices=CAUSES
     )
     map_name: str = setting("", "Names the map in saved state. Empty: named after its content.")

@@ -11,9 +11,11 @@ from rim_detector.arrays import Floats
 from rim_detector.jit import kernel
 from rim_detector.sim.scenario import FAULTS, Drive
 
-CORRIDOR, LEFT_TURN, LOW_BATTERY, SLIPPERY, WEAK_TURNS, DRAGGING, OSCILLATION, STOP_AND_GO = range(
-    len(FAULTS)
-)
+(
+    CORRIDOR, LEFT_TURN, LOW_BATTERY, SLIPPERY, WEAK_TURNS, DRAGGING, OSCILLATION, STOP_AND_GO,
+    RADIUS, SEPARATION, UNEQUAL, ENCODER, GYRO_SCALE, TWIST_SCALE, COMMAND_SCALE, LATENCY, DEADBAND,
+    GYRO_SIGN, ENCODER_REVERSED, ODOMETRY_SIGN, MOTOR_REVERSED, MOTORS_SWAPPED,
+) = range(len(FAULTS))  # fmt: skip
 WHEEL_RADIUS = 0.08  # m
 MAX_CURVATURE = 2.5  # 1/m, of the car
 EMPTY_VOLTAGE, FULL_VOLTAGE, LOW_VOLTAGE = 22.0, 25.2, 23.0
@@ -30,9 +32,11 @@ class Body(NamedTuple):
     car: bool
     battery_life: float
     localise_every: int  # ticks
-    wheels: Floats  # (w, 3) rim speeds per twist; the first wheel is on the left
-    left_wheel: Floats  # (3,) the twist that its rim speed alone stands for
-    faults: Floats  # (f, 8) of Fault.row
+    wheels: Floats  # (w, 3) rim speeds per twist, as configured; left and right alternate
+    radii: Floats  # (w,) m, as configured
+    wheel_twists: Floats  # (w, 3) the twist that each rim speed alone stands for, as configured
+    sound_twists: Floats  # (w, 3) the same for the wheels as a sound robot has them
+    faults: Floats  # (f, 9) of Fault.row
     noise: Floats  # (n, 6) of twist_noise
     pose_noise: Floats  # (n, 3) of the localiser
 
@@ -43,12 +47,13 @@ class Trace(NamedTuple):
     command: Floats  # (n, 3) the latest one, sent just after this row's readings
     command_age: Floats  # (n,) s; 0 where one was sent
     delayed: Floats  # (n, 3) the command that the wheels are following
-    driven: Floats  # (n, 3) the wheels' twist, before noise
+    driven: Floats  # (n, 3) the wheels' twist as configured, before noise
     velocity: Floats  # (n, 3) the true twist
-    twist: Floats  # (n, 3) as odometry reports it
+    counted: Floats  # (n, 3) the twist by the encoders
+    twist: Floats  # (n, 3) the same as odometry reports it
     wheel_speed: Floats  # (n, w) rad/s, as the encoders report it
     pose: Floats  # (n, 3) true
-    odom: Floats  # (n, 3) integrated from `twist`
+    odom: Floats  # (n, 3) integrated from `counted`
     localised: Floats  # (n, 3) the latest fix, carried forward by odometry
     charge: Floats  # (n,) 0 to 1
     voltage: Floats  # (n,)
@@ -81,12 +86,23 @@ def _integrate(poses: Floats, twists: Floats, i: int, period: float) -> None:
 
 
 @kernel
-def _left_wheel_speed(wheels: Floats, twist: Floats) -> float:
-    return wheels[0, 0] * twist[0] + wheels[0, 1] * twist[1] + wheels[0, 2] * twist[2]
+def _rim_speed(body: Body, wheel: int, twist: Floats) -> float:
+    row = body.wheels[wheel]
+    return row[0] * twist[0] + row[1] * twist[1] + row[2] * twist[2]
 
 
 @kernel
-def _follow_commands(body: Body, trace: Trace, i: int) -> None:
+def _scaled(body: Body, twist: Floats, shares: Floats, axis: int) -> float:
+    """One axis of the twist, once each wheel is down to its share of its speed."""
+    speed = twist[axis]
+    for wheel in range(len(shares)):
+        missed = (1 - shares[wheel]) * _rim_speed(body, wheel, twist)
+        speed -= missed * body.wheel_twists[wheel, axis]
+    return speed
+
+
+@kernel
+def _follow_commands(body: Body, trace: Trace, i: int, motors: Floats) -> None:
     """Latency, timeout, speed limits, gain, lag and acceleration limits, and drive faults."""
     drive, size = body.drive, trace.fault_size[i]
     delayed, driven = trace.delayed[i], trace.driven[i]
@@ -95,15 +111,17 @@ def _follow_commands(body: Body, trace: Trace, i: int) -> None:
     for axis in range(3):
         driven[axis] = trace.driven[i - 1, axis]
     for substep in range(_SUBSTEPS):
-        then = (i - 1) * body.period + (substep + 0.5) * step - drive.latency
+        then = (i - 1) * body.period + (substep + 0.5) * step - drive.latency - size[LATENCY]
         row = max(int(then / body.period), 0)
         fresh = then >= 0 and trace.command_age[row] + then - row * body.period < drive.timeout
         for axis in range(3):
             delayed[axis] = trace.command[row, axis] if fresh else 0.0
         reach = (1 - size[LOW_BATTERY]) * (1 - size[LEFT_TURN] * (delayed[2] > 0))
-        drag = size[DRAGGING] * _left_wheel_speed(body.wheels, delayed)
+        if abs(delayed[2]) < size[DEADBAND]:
+            delayed[2] = 0.0
+        delayed[2] *= 1 - 2 * size[MOTORS_SWAPPED]
         for axis in range(3):
-            wanted = delayed[axis] - drag * body.left_wheel[axis]
+            wanted = _scaled(body, delayed, motors, axis) * (1 - size[COMMAND_SCALE])
             if axis == 2:
                 target = clip(wanted, drive.max_turn) * drive.angular_gain * (1 - size[WEAK_TURNS])
                 limit = drive.max_turn_acceleration
@@ -120,37 +138,52 @@ def _follow_commands(body: Body, trace: Trace, i: int) -> None:
 @kernel
 def advance(body: Body, trace: Trace, i: int) -> None:
     """Fill row `i` from the rows before it. It holds their command until a new one is sent."""
-    size, driven, twist = trace.fault_size[i], trace.driven[i], trace.twist[i]
+    size, driven, counted = trace.fault_size[i], trace.driven[i], trace.counted[i]
+    velocity, twist, count = trace.velocity[i], trace.twist[i], len(body.wheels)
+    motors, leads, encoders, tyres = np.ones(count), np.ones(count), np.ones(count), np.ones(count)
     x, y, now = trace.pose[i - 1, 0], trace.pose[i - 1, 1], i * body.period
     for f in range(len(body.faults)):
         fault = body.faults[f]
         if fault[2] <= now < fault[3] and fault[4] <= x < fault[5] and fault[6] <= y < fault[7]:
-            size[int(fault[0])] = fault[1]
+            kind, wheel = int(fault[0]), int(fault[8])
+            size[kind] = fault[1]
+            if kind == DRAGGING:
+                motors[wheel] = 1 - fault[1]
+            elif kind == MOTOR_REVERSED:
+                leads[wheel] = -1
+            elif kind in (CORRIDOR, ENCODER, ENCODER_REVERSED):
+                encoders[wheel] *= -1 if kind == ENCODER_REVERSED else 1 - fault[1]
+            elif kind == UNEQUAL:
+                tyres[wheel] *= 1 - fault[1]
     if trace.voltage[i - 1] >= LOW_VOLTAGE:
         size[LOW_BATTERY] = 0.0
-    _follow_commands(body, trace, i)
+    _follow_commands(body, trace, i, motors)
 
     # Wheels that stand still read exactly zero, and noise grows with their speed.
     effort = (math.hypot(driven[0], driven[1]) + 0.2 * abs(driven[2])) / body.drive.max_speed
-    moving = effort > 1e-3
+    moving, turning, read = effort > 1e-3, np.empty(3), np.empty(3)
     for axis in range(3):
         level = (0.5 + 0.5 * effort) * moving * (axis != 1 or body.holonomic)
-        turning = driven[axis] * moving + level * body.noise[i, axis]
-        trace.velocity[i, axis] = turning * (1 - size[SLIPPERY])
-        twist[axis] = turning + level * body.noise[i, 3 + axis]
-    for wheel in range(len(body.wheels)):
+        turning[axis] = _scaled(body, driven, leads, axis) * moving + level * body.noise[i, axis]
+        read[axis] = turning[axis] + level * body.noise[i, 3 + axis]
+    for wheel in range(count):
+        radius = WHEEL_RADIUS * tyres[wheel] * (1 - size[RADIUS])
+        rolled = _rim_speed(body, wheel, turning) / body.radii[wheel] * radius
         for axis in range(3):
-            trace.wheel_speed[i, wheel] += body.wheels[wheel, axis] * twist[axis] / WHEEL_RADIUS
-    missed = size[CORRIDOR] * _left_wheel_speed(body.wheels, twist)
-    trace.wheel_speed[i, 0] -= missed / WHEEL_RADIUS
+            velocity[axis] += rolled * (1 - size[SLIPPERY]) * body.sound_twists[wheel, axis]
+        rim = _rim_speed(body, wheel, read)
+        trace.wheel_speed[i, wheel] = encoders[wheel] * rim / body.radii[wheel]
+    velocity[2] /= 1 + size[SEPARATION]
+    read_sign = 1 - 2 * size[ODOMETRY_SIGN]
     for axis in range(3):
-        twist[axis] -= missed * body.left_wheel[axis]
+        counted[axis] = _scaled(body, read, encoders, axis) * (read_sign if axis == 2 else 1)
+        twist[axis] = counted[axis] * (1 - size[TWIST_SCALE])
         trace.command[i, axis] = trace.command[i - 1, axis]
     trace.command_age[i] = trace.command_age[i - 1] + body.period
 
     _integrate(trace.pose, trace.velocity, i, body.period)
-    _integrate(trace.odom, trace.twist, i, body.period)
-    _integrate(trace.localised, trace.twist, i, body.period)
+    _integrate(trace.odom, trace.counted, i, body.period)
+    _integrate(trace.localised, trace.counted, i, body.period)
     if moving and i % body.localise_every == 0:
         for axis in range(3):
             trace.localised[i, axis] = trace.pose[i, axis] + body.pose_noise[i, axis]

@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
 from rim_detector.arrays import Floats, wrap
 from rim_detector.sim import controller, floor
-from rim_detector.sim.dynamics import EMPTY_VOLTAGE, FULL_VOLTAGE, Body, Trace, wheel_matrix
+from rim_detector.sim.dynamics import (
+    EMPTY_VOLTAGE,
+    FULL_VOLTAGE,
+    GYRO_SCALE,
+    GYRO_SIGN,
+    WHEEL_RADIUS,
+    Body,
+    Trace,
+    wheel_matrix,
+)
 from rim_detector.sim.noise import twist_noise, wander
 from rim_detector.sim.run import Run, ticks_between
-from rim_detector.sim.scenario import FAULTS, NOISES, Drive, Fault, Scenario
+from rim_detector.sim.scenario import FAULTS, NOISES, UNSTEERABLE, Drive, Fault, Scenario
 
 __all__ = ["Drive", "Fault", "Robot", "Run", "Scenario", "simulate"]
 
@@ -25,6 +35,8 @@ _RECHARGE_BELOW, _RECHARGE_TIME = 0.15, 60.0
 
 def simulate(scenario: Scenario) -> Run:
     """Run errands, with a pause at each goal, and recharge there when the battery is flat."""
+    if any(fault.name in UNSTEERABLE for fault in scenario.fault_list()):
+        return _repeat(scenario, simulate(replace(scenario, faults=())).trace)
     rng = np.random.default_rng([scenario.seed, 0])
     errands = floor.errands(rng, turns_on_the_spot=scenario.base != "car")
     first = next(errands)
@@ -41,6 +53,14 @@ def simulate(scenario: Scenario) -> Run:
     return robot.run()
 
 
+def _repeat(scenario: Scenario, other: Trace) -> Run:
+    """Send another run's commands, wherever they lead."""
+    robot = Robot(scenario, other.pose[0].tolist())
+    for command, age in zip(other.command.tolist(), other.command_age, strict=True):
+        robot.step(None if age else command)
+    return robot.run()
+
+
 class Robot:
     """A robot to drive step by step, until the scenario's time is up. Walls do not stop it."""
 
@@ -48,7 +68,9 @@ class Robot:
         n, rate = round(scenario.duration * scenario.rate), scenario.rate
         rng = np.random.default_rng([scenario.seed, 1])
         noise = NOISES[scenario.noise] if isinstance(scenario.noise, str) else scenario.noise
-        _, wheels = wheel_matrix(scenario.base)
+        _, sound = wheel_matrix(scenario.base)
+        separation, *radii = scenario.multipliers
+        wheels = sound * (1, 1, separation)
         self._scenario = scenario
         self._body = Body(
             drive=Drive(*map(float, scenario.drive)),
@@ -58,8 +80,10 @@ class Robot:
             battery_life=float(scenario.battery_life),
             localise_every=ticks_between("localiser", rate),
             wheels=wheels,
-            left_wheel=np.linalg.pinv(wheels)[:, 0].round(12),
-            faults=np.array([fault.row() for fault in scenario.fault_list()], float).reshape(-1, 8),
+            radii=WHEEL_RADIUS * np.resize(radii, len(wheels)),
+            wheel_twists=np.linalg.pinv(wheels).T.round(12).copy(),
+            sound_twists=np.linalg.pinv(sound).T.round(12).copy(),
+            faults=np.array([fault.row() for fault in scenario.fault_list()], float).reshape(-1, 9),
             noise=twist_noise(rng, n, rate, noise),
             pose_noise=_POSE_SD * wander(rng, (n, 3), _POSE_TIME * rate),
         )
@@ -121,11 +145,12 @@ class Robot:
         """Everything up to now."""
         n = self._row + 1
         trace = Trace(*(column[:n] for column in self._trace))
+        gyro_gain = (1 - trace.fault_size[:, GYRO_SCALE]) * (1 - 2 * trace.fault_size[:, GYRO_SIGN])
         return Run(
             self._scenario,
             time=np.arange(n) * self._body.period,
             trace=trace,
-            gyro=trace.velocity[:, 2] + self._gyro_noise[:n],
+            gyro=gyro_gain * trace.velocity[:, 2] + self._gyro_noise[:n],
             battery_voltage=trace.voltage + self._voltage_noise[:n],
             plans=list(self._plans),
         )

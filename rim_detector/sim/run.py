@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints, stretches
-from rim_detector.model.motion import MotionLog
+from rim_detector.model.motion import MAP_RATES, POSE_RATES, MotionLog
 from rim_detector.model.source import WHEEL
 from rim_detector.sim.dynamics import Trace, wheel_matrix
 from rim_detector.sim.scenario import FAULTS, Scenario
@@ -36,7 +36,7 @@ class Run:
     def truth(self) -> dict[str, Bools]:
         """For each of the scenario's faults, the samples that it applied to."""
         names = [fault.name for fault in self.scenario.fault_list()]
-        return {name: self.trace.fault_size[:, list(FAULTS).index(name)] > 0 for name in names}
+        return {name: self.trace.fault_size[:, list(FAULTS).index(name)] != 0 for name in names}
 
     def spans(self, fault: str) -> list[list[float]]:
         """The first and last time of each stretch that a fault applied to."""
@@ -66,17 +66,20 @@ class Run:
                 zip((WHEEL + joint for joint in self.joints), trace.wheel_speed.T, strict=True)
             )
             views["gyro_wz"] = self.gyro
-            views["loc_vx"], views["loc_wz"] = trace.twist[:, ::2].T + self._corrections()
+            odom, localised = (self._rates(poses) for poses in (trace.odom, trace.localised))
+            # What localisation has added to speed and yaw rate over the last second.
+            ticks = round(self.scenario.rate)
+            added = [np.convolve(row, np.ones(ticks))[: len(row)] for row in localised - odom]
+            surplus = np.array(added) / self.scenario.rate
+            views["loc_vx"], views["loc_wz"] = trace.twist[:, ::2].T + surplus
+            views |= dict(zip((*POSE_RATES, *MAP_RATES), (*odom, *localised), strict=True))
         usable = np.maximum.accumulate(sent)
         return MotionLog(
             self.time[sent], trace.command[sent], self.time, trace.twist, usable, views
         )
 
-    def _corrections(self) -> Floats:
-        """(2, n) what localisation has added to speed and yaw rate over the last second."""
-        ticks, surplus = round(self.scenario.rate), np.zeros((2, len(self.time)))
-        for poses, sign in ((self.trace.localised, 1), (self.trace.odom, -1)):
-            dx, dy, turn = np.diff(poses, axis=0).T
-            surplus[0, 1:] += sign * (dx * np.cos(poses[:-1, 2]) + dy * np.sin(poses[:-1, 2]))
-            surplus[1, 1:] += sign * turn
-        return np.array([np.convolve(row, np.ones(ticks))[: len(row)] for row in surplus])
+    def _rates(self, poses: Floats) -> Floats:
+        """(2, n) the speed and yaw rate from each pose to the next."""
+        dx, dy, turn = np.diff(poses, axis=0, prepend=poses[:1]).T
+        yaw = poses[:, 2] - np.diff(self.trace.odom[:, 2], prepend=0) / 2
+        return np.array([dx * np.cos(yaw) + dy * np.sin(yaw), turn]) * self.scenario.rate

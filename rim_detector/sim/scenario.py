@@ -45,6 +45,29 @@ FAULTS = {
     "dragging_wheel": 0.1,  # share of its speed that the left wheel misses
     "oscillation": 0.15,  # rad/s that the controller weaves by
     "stop_and_go": 0.8,  # share of its speed that the controller drops, every few seconds
+    "wheel_radius": 0.05,  # share by which the wheels are smaller than configured
+    "wheel_separation": 0.1,  # share by which they are further apart than configured
+    "unequal_wheels": 0.03,  # share by which the left wheel is smaller than configured
+    "encoder": 0.05,  # share of its travel that the left encoder misses
+    "gyro_scale": 0.1,  # share of the yaw rate that the gyro misses
+    "twist_scale": 0.2,  # share of its own pose's motion that the odometry's twist misses
+    "command_scale": 0.5,  # share of every command that the base misses
+    "latency": 0.65,  # s by which commands act later
+    "deadband": 0.3,  # rad/s below which a command to turn does nothing
+    "gyro_sign": 1.0,  # these have no size
+    "encoder_reversed": 1.0,
+    "odometry_sign": 1.0,  # of the yaw rate
+    "motor_reversed": 1.0,
+    "motors_swapped": 1.0,
+}
+SIDES = ("left", "right")
+# No controller can steer with these, so the robot gets the commands that a sound one would get.
+UNSTEERABLE = ("encoder_reversed", "odometry_sign", "motor_reversed", "motors_swapped")
+_SCALES = ("wheel_radius", "wheel_separation", "gyro_scale", "twist_scale", "command_scale")
+_SIZES = {
+    **dict.fromkeys((*_SCALES, "unequal_wheels", "encoder"), (-0.9, 0.9)),
+    **dict.fromkeys((*UNSTEERABLE, "gyro_sign"), (1, 1)),
+    "latency": (0, 5),
 }
 _PLACES = {"corridor": MAIN_CORRIDOR, "slippery": NORTH_WEST_CORNER}
 _EVERYWHERE = Box(-math.inf, math.inf, -math.inf, math.inf)
@@ -52,26 +75,32 @@ _EVERYWHERE = Box(-math.inf, math.inf, -math.inf, math.inf)
 
 @dataclass(frozen=True)
 class Fault:
-    """One of `FAULTS`. A size or place of None is the usual one for its kind."""
+    """One of `FAULTS`. A size or place of None is the usual one for its kind.
+
+    `side` moves a fault of the left wheel to the right one.
+    """
 
     name: str
     size: float | None = None
     start: float = 0.0  # s
     end: float = math.inf
     place: Box | None = None
+    side: str = "left"
 
     def __post_init__(self) -> None:
         _require_choice("fault", self.name, FAULTS)
+        _require_choice("side", self.side, SIDES)
         if self.size is not None:
-            _require_range("a fault's size", self.size, 0, 1)
+            _require_range("a fault's size", self.size, *_SIZES.get(self.name, (0, 1)))
         if not self.start < self.end:
             raise RimError(f"fault {self.name} must start before it ends")
 
     def row(self) -> tuple[float, ...]:
-        """Kind, size, start, end and place, as the kernels read them."""
+        """Kind, size, start, end, place and wheel, as the kernels read them."""
         size = FAULTS[self.name] if self.size is None else self.size
         place = self.place or _PLACES.get(self.name, _EVERYWHERE)
-        return list(FAULTS).index(self.name), size, self.start, self.end, *place
+        kind = list(FAULTS).index(self.name)
+        return kind, size, self.start, self.end, *place, SIDES.index(self.side)
 
 
 class Drive(NamedTuple):
@@ -101,12 +130,16 @@ class Scenario:
     rate: float = 20.0  # Hz, of odometry and commands
     battery_life: float = 1800.0  # s from full to empty
     charge: float | None = None  # at the start, 0 to 1. None: see `first_charge`
+    # Of the wheel separation and the left and right radius, as in `diff_drive_controller`.
+    multipliers: tuple[float, float, float] = (1.0, 1.0, 1.0)
 
     def __post_init__(self) -> None:
         _require_range("rate", self.rate, 5, 1000)
         _require_range("duration", self.duration, 1, MAX_SAMPLES / self.rate)
         _require_range("seed", self.seed, 0, math.inf)
         _require_choice("base", self.base, BASES)
+        for multiplier in self.multipliers:
+            _require_range("a multiplier", multiplier, 0.1, 10)
         if isinstance(self.noise, str):
             _require_choice("noise", self.noise, NOISES)
         self.fault_list()

@@ -10,7 +10,7 @@ def test_a_saved_model_comes_back_equal(plain_model, tmp_path):
     loaded = NominalModel.load(tmp_path / "model.yaml")
     assert loaded == plain_model
     assert loaded.id == plain_model.id
-    assert "version: 1" in (tmp_path / "model.yaml").read_text()
+    assert "version: 2" in (tmp_path / "model.yaml").read_text()
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,9 @@ def test_a_saved_model_comes_back_equal(plain_model, tmp_path):
         ("sources.vz", {}, "sources.vz is not a known residual"),
         ("sources.vx.noise.constant", 0, "sources.vx.noise.constant must be from"),
         ("sources.vx.gain.vx", "1", "sources.vx.gain.vx must be a number"),
-        ("version", 2, "format version 2"),
+        ("faults", [{"cause": "latency"}], "faults must be a list, each with"),
+        ("ruled_out", ["gremlins"], "ruled_out must be one of"),
+        ("version", 3, "format version 3"),
     ],
 )
 def test_a_wrong_file_is_refused_by_name(plain_model, tmp_path, keys, value, message):
@@ -38,6 +40,6 @@ def test_a_wrong_file_is_refused_by_name(plain_model, tmp_path, keys, value, mes
     inner[last] = value
     if value is ...:
         del inner[last]
-    storage.save(tmp_path / "model.yaml", "model", 1, content)
+    storage.save(tmp_path / "model.yaml", "model", 2, content)
     with pytest.raises(RimError, match=f"model.yaml.*{message}"):
         NominalModel.load(tmp_path / "model.yaml")

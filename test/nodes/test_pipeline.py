@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
 from visualization_msgs.msg import Marker, MarkerArray
 
 from benchmarks import live_trials
+from rim_detector.fault import MULTIPLIERS
 from rim_detector.nodes.base import LATCHED
 from rim_detector.sim.floor import MAIN_CORRIDOR
 from rim_detector.sim.office import Scenario
@@ -61,3 +64,26 @@ def test_ten_times_the_usual_rates_are_survived_and_reported(graph):
     assert 0 < load.rows < load.sent and load.dropped > 0
     assert "dropped" in load.diagnostic
     assert load.rims == 0
+
+
+def test_a_standing_fault_is_published_and_outlasts_a_restart_until_accepted(graph):
+    parameters = {"use_sim_time": True, "observe.calibration_duration": 30}
+    for name in live_trials.NODES:
+        graph.start(name, parameters)
+    graph.start("sim_robot", {"use_sim_time": True, "rate": 25, "faults": ["wheel_separation"]})
+    graph.until(lambda: graph.regions and graph.regions[-1].faults)
+    graph.until(graph.state_file("model.yaml").exists)
+    graph.end("sim_robot")
+    (fault,) = graph.regions[-1].faults
+    assert (fault.cause, fault.fix_parameters[0]) == ("wheel_separation", MULTIPLIERS[0])
+    assert fault.fix_factors[0] == pytest.approx(1.1, abs=0.03)
+    assert graph.diagnostic("detector_node", "the robot turns").level != DiagnosticStatus.OK
+
+    graph.end("context_node")
+    assert "Fault (wheel_separation)" in graph.log("context_node")
+    graph.start("context_node", parameters)
+    graph.until(lambda: graph.diagnostic("context_node", "waiting").message.count("robot turns"))
+    graph.end("context_node")
+    graph.start("context_node", parameters | {"observe.accepted_faults": ["wheel_separation"]})
+    graph.until(lambda: not graph.regions[-1].faults)
+    graph.until(lambda: "accepted faults" in graph.details("context_node"))

@@ -43,7 +43,7 @@ def test_gyro_and_wheels_line_up_though_they_arrive_after_the_odometry():
     late = [(r, m, t + 1e-4 * (r in ("imu", "joints"))) for r, m, t in events("imu", "joints")]
     channels = align(robot.merged(late)).log.channels
     for name, expected in robot.run().motion_log(channels=True).channels.items():
-        if not name.startswith("loc_"):
+        if not name.startswith(("loc_", "map_")):
             np.testing.assert_allclose(channels[name][1:], expected[1:], atol=0.01)
 
 

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 from planning.findings import finding, region
 
+from rim_detector.fault import Diagnosis
 from rim_detector.observations import Observations, Schema, State, Status
 from rim_detector.offline.spans import spans
 from rim_detector.settings import Settings
@@ -38,6 +39,7 @@ def made_up(findings=(), state=State.WATCHING, batches=None, name="run.mcap", **
         "bag": Path(name),
         "duration": 60.0 * len(batches),
         "status": Status(state, "odometry only echoes the command"),
+        "diagnosis": Diagnosis(),
         "model": SimpleNamespace(describe=lambda: ["Yaw rate reaches 0.88 of the command."]),
         "self_calibrated": False,
         "topics": {"odometry": "/odom"},

@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rim_detector.detect.rim import Rim, Stage
+from rim_detector.fault import in_brief
 from rim_detector.observations import State
 from rim_detector.observe.geometry import frame_name
 from rim_detector.offline.bag import Bag
@@ -39,7 +40,7 @@ _UNSEEN = {
     State.CALIBRATING: "No verdict: still calibrating",
     State.BLIND: "No verdict: the detector was blind",
 }
-_SELF_CALIBRATED = "The model was learned from this bag, so a fault in most of it counts as normal."
+_SELF_CALIBRATED = "The model was learned from this bag, so a RIM in most of it counts as normal."
 
 
 def write_replay_report(path: Path, replay: Replay) -> None:
@@ -55,6 +56,7 @@ def write_replay_report(path: Path, replay: Replay) -> None:
         "replay",
         replay.bag.absolute().name,
         _verdict(replay, sample, cards),
+        _faults(replay),
         *drawn,
         _calibration(replay),
         _data(replay),
@@ -114,16 +116,43 @@ def _card(finding: Rim, sample: Sample, spans: Mapping[int, list]) -> Card:
 def _verdict(replay: Replay, sample: Sample | None, cards: Sequence[Card]) -> Element:
     status = replay.status
     caveats = [*_caveats(replay, sample)]
-    if cards:
+    if cards or status.faults:
         if status.state is not State.WATCHING:
             caveats.insert(0, tag("p", f"The run ended {status.state.value}: {status.reason}."))
-        return found_verdict(cards, *caveats)
+        headline = f"The robot has {in_brief(status.faults)}"
+        faults = bullets(
+            tag("a", _sentence(one.description), href="#faults") for one in status.faults
+        )
+        if not cards:
+            return verdict("found", headline, faults, *caveats)
+        also = [tag("h2", headline), faults] if status.faults else []
+        return found_verdict(cards, *also, *caveats)
     if status.state is State.WATCHING:
         agrees = tag("p", "The robot moved as its model predicts, wherever it was judged.")
         return verdict("clear", "No RIM found", agrees, *caveats)
-    why = tag("p", f"{status.reason[:1].upper()}{status.reason[1:]}.")
+    why = tag("p", _sentence(status.reason))
     warning = tag("p", "This run does not show that the robot is healthy.")
     return verdict("unseen", _UNSEEN[status.state], why, warning, *caveats)
+
+
+def _sentence(text: str) -> str:
+    return f"{text[:1].upper()}{text[1:]}."
+
+
+def _faults(replay: Replay) -> Element:
+    parts = []
+    for fault in replay.status.faults:
+        parts += [
+            tag("h3", fault.cause),
+            tag("p", f"{_sentence(fault.description)} {fault.advice}"),
+        ]
+        if fault.fix:
+            factors = ((name, f"{factor:.4f}") for name, factor in fault.fix.items())
+            parts.append(table(("Parameter", "Multiply by"), factors))
+    remarks = map(note, replay.diagnosis.remarks())
+    return section(
+        "Standing faults", *(parts or [tag("p", "None to report.")]), *remarks, id="faults"
+    )
 
 
 def _caveats(replay: Replay, sample: Sample | None) -> Iterator[Element]:

@@ -1,0 +1,257 @@
+"""Standing faults: whether each is named, how good the multipliers are, and false alarms.
+
+Sections: single, pairs, sensors, multipliers, healthy, local, real. All run when none is named.
+"""
+
+import argparse
+import re
+import tempfile
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import recordings
+from benchmarks.common import add_data, heading, row
+from benchmarks.scoring import detect
+from rim_detector.fault import CAUSES, MULTIPLIERS
+from rim_detector.model.calibration import calibrate
+from rim_detector.sim.observed import observations
+from rim_detector.sim.office import Fault, Scenario, simulate
+from rim_detector.sim.scenario import BASES, NOISES, SIDES
+
+SECONDS = 240.0
+# The simulator's fault for each cause, its least and greatest size, and whether it may be negative.
+SIZES = {
+    "wheel_radius": (0.02, 0.2, True),
+    "wheel_separation": (0.02, 0.2, True),
+    "unequal_wheels": (0.02, 0.2, False),
+    "gyro_scale": (0.05, 0.5, True),
+    "twist_scale": (0.1, 0.5, True),
+    "command_scale": (0.15, 0.6, False),
+    "latency": (0.4, 1.0, False),
+    "deadband": (0.2, 0.45, False),
+    "encoder": (0.03, 0.2, True),
+    "weak_wheel": (0.05, 0.3, False),
+}
+GEOMETRY = ("wheel_radius", "wheel_separation", "unequal_wheels")
+SIDED = ("unequal_wheels", "encoder", "weak_wheel", "encoder_reversed")
+
+
+def draw(cause, rng):
+    """A fault with this cause, of a random size and side."""
+    size, side = None, str(rng.choice(SIDES))
+    if cause in SIZES:
+        low, high, signed = SIZES[cause]
+        size = low * (high / low) ** rng.random() * (rng.choice((-1, 1)) if signed else 1)
+    return Fault("dragging_wheel" if cause == "weak_wheel" else cause, size, side=side)
+
+
+def calibrated(scenario, without=()):
+    run = simulate(scenario)
+    log = run.motion_log(channels=True)
+    kept = {name: one for name, one in log.channels.items() if not name.startswith(without)}
+    return run, calibrate([replace(log, channels=kept)])
+
+
+def named(model, truth):
+    """Whether the faults are those of `truth`, by cause, and each names its side first."""
+    sides = all(
+        re.search("left|right", fault.description)[0] == truth[fault.cause].side
+        for fault in model.faults
+        if fault.cause in SIDED and fault.cause in truth
+    )
+    return sides and sorted(fault.cause for fault in model.faults) == sorted(truth)
+
+
+def trial(causes, seed, options, without=(), base="differential"):
+    rng = np.random.default_rng([seed, *map(CAUSES.index, causes)])
+    truth = {cause: draw(cause, rng) for cause in causes}
+    run, model = calibrated(Scenario(SECONDS, seed, [*truth.values()], base=base), without)
+    right = named(model, truth)
+    if options.verbose and not right:
+        sizes = [(cause, one.size and round(one.size, 3), one.side) for cause, one in truth.items()]
+        print(seed, sizes, [(one.cause, one.description) for one in model.faults], model.blind)
+    return run, model, right
+
+
+def single(options):
+    heading("cause", "named, and nothing else", "runs with a RIM", "blind")
+    for cause in options.causes:
+        trials = [trial([cause], seed, options) for seed in options.seeds]
+        seeing = [(run, model) for run, model, _ in trials if not model.blind]
+        rims = [detect(observations(run, model, 7)).history() for run, model in seeing]
+        if options.verbose and any(rims):
+            print([[rim.description for rim in one] for one in rims])
+        right = f"{sum(right for *_, right in trials)} of {len(trials)}"
+        row(f"`{cause}`", right, sum(map(bool, rims)), len(trials) - len(seeing))
+
+
+def pairs(options):
+    heading("two causes at once", "both named, and nothing else", "the pairs that missed")
+    drawn = [(a, b) for a in options.causes for b in CAUSES[CAUSES.index(a) + 1 :]]
+    drawn = drawn[:: 15 if options.quick else 1]
+    missed = [
+        " + ".join(pair)
+        for seed, pair in enumerate(drawn, options.seed)
+        if not trial(pair, seed, options)[2]
+    ]
+    row("each pair once", f"{len(drawn) - len(missed)} of {len(drawn)}", ", ".join(missed))
+
+
+def sensors(options):
+    """Other bases, and fewer sensors. A cause in brackets came with "either … or"."""
+    setups = {
+        "mecanum": {"base": "omnidirectional"},
+        "no localisation": {"without": ("loc_", "map_")},
+        "no gyro or joints": {"without": ("gyro_", "wheel_")},
+        "odometry alone": {"without": ("loc_", "map_", "gyro_", "wheel_")},
+    }
+    heading("cause", *setups)
+    for cause in options.causes:
+        cells = []
+        for setup in setups.values():
+            answers = Counter()
+            for seed in options.seeds[:3]:
+                _, model, right = trial([cause], seed, options, **setup)
+                found = [
+                    f"({one.cause})" if one.description.startswith("either") else one.cause
+                    for one in model.faults
+                ]
+                wrong = cause in model.ruled_out
+                answer = " + ".join(found) or ("**ruled out**" if wrong else "not checked")
+                answers["named" if right and found == [cause] else answer] += 1
+            cells.append(", ".join(f"{answer} {count}" for answer, count in answers.items()))
+        row(f"`{cause}`", *cells)
+
+
+def drift(scenario, length=10.0):
+    """The RMS error of the odometry's position after each `length` metres, as a share of that."""
+    trace = simulate(scenario).trace
+    true, odom = (poses[:, 0] + 1j * poses[:, 1] for poses in (trace.pose, trace.odom))
+    travelled = np.abs(np.diff(true, prepend=true[0])).cumsum()
+    start = np.flatnonzero(travelled < travelled[-1] - length)
+    end = travelled.searchsorted(travelled[start] + length)
+    steps = [
+        (points[end] - points[start]) * np.exp(-1j * poses[start, 2])
+        for points, poses in ((true, trace.pose), (odom, trace.odom))
+    ]
+    return np.sqrt(np.mean(np.abs(steps[0] - steps[1]) ** 2)) / length
+
+
+def true_multipliers(faults):
+    truth = np.ones(3)
+    for fault in faults:
+        if fault.name == "wheel_separation":
+            truth[0] *= 1 + fault.size
+        else:
+            wheels = [1, 2] if fault.name == "wheel_radius" else [1 + SIDES.index(fault.side)]
+            truth[wheels] *= 1 - fault.size
+    return truth
+
+
+def fix_of(model):
+    fixes = [[fault.fix[name] for name in MULTIPLIERS] for fault in model.faults if fault.fix]
+    return np.prod([np.ones(3), *fixes], axis=0)
+
+
+def multipliers(options):
+    falls = "drift falls tenfold", "least fall", "median fall with noise"
+    heading("wrong", "within 0.5%", "worst error", "within 2 SE", *falls, "fault gone")
+    for causes in [*([one] for one in GEOMETRY), GEOMETRY]:
+        results, covered = [], []
+        for seed in options.seeds:
+            run, model, _ = trial(causes, seed + 500, options)
+            fix, truth = fix_of(model), true_multipliers(run.scenario.faults)
+            if len(causes) == 1 == len(model.faults):
+                stated = re.findall(r"(\w+) by (\S+) ± ([\d.]+\d)", model.faults[0].advice)
+                errors = dict(zip(MULTIPLIERS, np.abs(fix - truth), strict=True))
+                covered += [errors[name] <= 2 * float(sd) for name, _, sd in stated]
+            later = replace(run.scenario, seed=seed + 1000)
+            mended = replace(later, multipliers=tuple(fix))
+            exact = drift(replace(later, noise="none")) / drift(replace(mended, noise="none"))
+            gone = not calibrated(mended)[1].faults
+            results.append((abs(fix / truth - 1).max(), exact, drift(later) / drift(mended), gone))
+        error, exact, noisy, gone = np.transpose(results)
+        row(
+            ", ".join(f"`{cause}`" for cause in causes),
+            f"{np.sum(error < 0.005)} of {len(error)}",
+            f"{error.max():.2%}",
+            f"{sum(covered)} of {len(covered)}" if covered else "",
+            f"{np.sum(exact >= 10)}",
+            f"{exact.min():.1f}×",
+            f"{np.median(noisy):.1f}×",
+            f"{gone.sum():.0f}",
+        )
+
+
+def false_faults(scenarios, options):
+    models = [(one, calibrated(one)[1]) for one in scenarios]
+    if options.verbose:
+        print(*(f"{one} {fault}\n" for one, model in models for fault in model.faults), end="")
+    return f"{sum(bool(model.faults) for _, model in models)} of {len(models)}"
+
+
+def healthy(options):
+    lengths = (60.0, SECONDS)
+    heading("healthy runs with a fault", *(f"{seconds:.0f} s" for seconds in lengths))
+    noises = [noise for noise in NOISES if noise != "none"]
+    for base in BASES:
+        runs = [*enumerate(noises * (1 if options.quick else 5), options.seed)]
+        columns = [[Scenario(t, seed, (), noise, base) for seed, noise in runs] for t in lengths]
+        row(base, *(false_faults(scenarios, options) for scenarios in columns))
+
+
+def local(options):
+    lengths = (60.0, SECONDS)
+    heading("a RIM taken for a standing fault", *(f"{seconds:.0f} s" for seconds in lengths))
+    for fault in (
+        Fault("corridor"),
+        Fault("slippery"),
+        Fault("left_turn", 0.3),
+        Fault("low_battery", 0.2),
+    ):
+        columns = [[Scenario(t, seed, [fault]) for seed in options.seeds] for t in lengths]
+        row(f"`{fault.name}`", *(false_faults(scenarios, options) for scenarios in columns))
+
+
+def real(options):
+    if options.data is None:
+        print("\nNo real recordings: set RIM_DETECTOR_DATA.")
+        return
+    heading("recording", "causes ruled out", "faults")
+    bags = sorted([*options.data.glob("tb3-*"), *options.data.glob("*.bag")])
+    makers = {
+        "kairos-motion": recordings.table_to_bag,
+        "warthog-terrain": recordings.warthog_to_bag,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, make in makers.items():
+            for table in sorted((options.data / name).glob("*.csv")):
+                bags.append(Path(folder, f"{name.split('-')[0]}-{table.stem}"))
+                make(table, bags[-1])
+        for bag in bags:
+            model = recordings.calibrated(bag)
+            found = "<br>".join(f"`{one.cause}`: {one.description}" for one in model.faults)
+            row(bag.name, len(model.ruled_out), found or "none")
+
+
+def main():
+    sections = {f.__name__: f for f in (single, pairs, sensors, multipliers, healthy, local, real)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", default=list(sections))
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--verbose", action="store_true", help="also print each miss")
+    parser.add_argument("--seed", type=int, default=130_000, help="the first one")
+    parser.add_argument("--runs", type=int, default=20, help="of each case")
+    parser.add_argument("--causes", nargs="+", choices=CAUSES, default=CAUSES)
+    add_data(parser)
+    options = parser.parse_args()
+    options.seeds = range(options.seed, options.seed + (1 if options.quick else options.runs))
+    for name in options.sections:
+        sections[name](options)
+
+
+if __name__ == "__main__":
+    main()
