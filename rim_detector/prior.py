@@ -44,6 +44,14 @@ class FeaturePrior:
         if len({*self.place}) not in (0, 2) or not self.lane > 0:
             raise RimError("the prior's place must be two features, and its lane above 0")
 
+    def is_place(self, features: tuple[str, ...]) -> bool:
+        """Whether a region in these features is a place, perhaps with further conditions."""
+        return bool(self.place) and features[:2] == self.place
+
+    def are_signed(self, features: tuple[str, ...]) -> bool:
+        """Whether there are features, and all of them are commands or the like."""
+        return bool(features) and {*features} <= {*self.signed}
+
     def cost(self, name: str) -> Cost:
         usual = name in self.place or name in self.signed
         return Cost(*self.costs.get(name, _USUAL if usual else self.other))

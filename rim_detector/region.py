@@ -78,6 +78,17 @@ class Region:
         flags = self.open_side[keep], self.angular[keep], self.absolute
         return Region(features, self.center[keep], shape, *flags)
 
+    def intersection(self, other: Region) -> Region:
+        """The ellipsoid that reaches as far as both do. Their features must differ."""
+        m, shape = len(self.features), np.zeros((len(self.features + other.features),) * 2)
+        shape[:m, :m], shape[m:, m:] = self.shape, other.shape
+        center, open_side, angular = (
+            np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in ("center", "open_side", "angular")
+        )
+        features, absolute = self.features + other.features, self.absolute + other.absolute
+        return Region(features, center, shape, open_side, angular, absolute)
+
     def project(self, context: Floats, names: Sequence[str]) -> Floats:
         """This region's columns of a context, with NaN for what is missing or infinite."""
         points = np.full((len(context), len(self.features)), np.nan, order="F")

@@ -12,37 +12,56 @@ from rim_detector.detect.shift import shift_at, solve
 from rim_detector.detect.window import CLIP, ResidualWindow, standard_error
 
 _NATS_PER_PARAMETER = 2.5
+_UNFITTED = 2.5  # standard errors
 _LAGS = 4  # blocks
 
 
-def log_p_value(window: ResidualWindow, extent: Extent, z: float) -> float:
-    """A union bound over extents, residuals, terms, signs and both tests. It may exceed 0."""
+def log_p_value(
+    window: ResidualWindow, extent: Extent, weight: Floats, others: Floats, confirmed: bool = False
+) -> float:
+    """A union bound over extents, residuals, terms and signs. It may exceed 0.
+
+    A RIM that is `confirmed` already is held to half the tolerance, or one near it would flicker.
+    """
+    parameters = _parameters(window, extent)
+    z = excess_z(window, extent, weight, others, window.tolerance / (1 + confirmed))
+    if not (confirmed or parameters):
+        # Nothing was fitted, so the full proof is needed only that it is not half as large.
+        z = min(z + _UNFITTED, excess_z(window, extent, weight, others, window.tolerance / 2))
     z = max(z, 1.0)
     log_tail = -z * z / 2 - math.log(z * math.sqrt(2 * math.pi))  # Mills' bound
-    return log_tail + _log_choices(window, extent) + math.log(4 * 4 * len(window.schema.residuals))
+    shifts = 2 * 4 * len(window.schema.residuals) * (1 + others.any())
+    return log_tail + _NATS_PER_PARAMETER * parameters + math.log(shifts * _sets(window, extent))
 
 
-def _log_choices(window: ResidualWindow, extent: Extent) -> float:
-    """Log of the effective number of extents of this kind that a search could have picked."""
+def _parameters(window: ResidualWindow, extent: Extent) -> int:
+    """How many numbers a search has picked for an extent. A command's bound at 0 is not one."""
+    region = extent.region
+    if len(region.features) == 1:
+        given = {math.inf, 0.0} if window.prior.are_signed(region.features) else {math.inf}
+        return sum(abs(end) not in given for end in region.bounds(0)) + extent.switches
+    numbers = len(region.center) + np.count_nonzero(np.triu(region.shape))
+    return int(numbers - np.count_nonzero(region.open_side)) + extent.switches
+
+
+def _sets(window: ResidualWindow, extent: Extent) -> int:
+    """Half of the budget goes to the usual causes, and the rest is split by number of features."""
     region, prior, m = extent.region, window.prior, len(extent.region.features)
-    parameters = m * (m + 3) // 2 - np.count_nonzero(region.open_side) + extent.switches
-    # Half of the budget goes to the usual causes, and the rest is split by number of features.
-    usual = [(), prior.place, *((name,) for name in (*prior.signed, *prior.monotonic))]
+    usual = [(), prior.place, window.pose, *((name,) for name in (*prior.signed, *prior.monotonic))]
     others = 2**m * math.comb(max(len(window.names), m), m)
-    sets = (len(usual) if region.features in usual else others) * 2 ** len(region.absolute)
-    return _NATS_PER_PARAMETER * int(parameters) + math.log(2 * sets)
+    return 2 * (len(usual) if region.features in usual else others) * 2 ** len(region.absolute)
 
 
 def excess_z(
-    window: ResidualWindow, extent: Extent, rows: Bools, weight: Floats, others: Floats
+    window: ResidualWindow, extent: Extent, weight: Floats, others: Floats, tolerance: Floats
 ) -> float:
-    """By how many standard errors the clearest shift in `rows` exceeds the tolerance.
+    """By how many standard errors the clearest shift in an extent exceeds the tolerance.
 
     It must show beyond what the shifts of `others` could account for, or away from them.
     """
-    low, high = window.allowed(others, window.tolerance)
+    low, high = window.allowed(others, tolerance)
     best = -math.inf
-    for core in _cores(window, extent, rows):
+    for core in _cores(window, extent, extent.rows(window)):
         index = np.flatnonzero(core)
         apart = np.abs(others[index]) <= window.tolerance[index] / 2
         arrays = window.terms[index], window.blocks.residual[index], low[index], high[index]
@@ -64,14 +83,18 @@ def _cores(window: ResidualWindow, extent: Extent, rows: Bools) -> list[Bools]:
     return [rows, *(rows & (depth > bound) for bound in np.quantile(depth[rows], (0.2, 0.4)))]
 
 
-def bounded(residual: Floats, low: Floats, high: Floats, weight: Floats) -> Floats:
-    """Residuals from the middle of what is allowed, with no block counting for too much."""
+def excesses(residual: Floats, low: Floats, high: Floats, weight: Floats) -> tuple[Floats, Floats]:
+    """How far residuals lie above `high` and below `low`, with no block counting for too much.
+
+    The limit holds both ways, or on a precise robot one healthy block would cancel many faulty ones.
+    """
     reach = CLIP * standard_error(weight)
-    return np.clip(residual, low - reach, high + reach) - (high + low) / 2
+    return np.clip(residual - high, -reach, reach), np.clip(low - residual, -reach, reach)
 
 
 def _excess_z(terms: Floats, residual: Floats, low: Floats, high: Floats, weight: Floats) -> float:
-    residual, half = bounded(residual, low, high, weight), (high - low) / 2
+    above, below = excesses(residual, low, high, weight)
+    residual = (above - below) / 2
     # A shift in two terms would pass for noise in the test of each, so their best mix is one more.
     weighted = (terms * weight[..., None]).transpose(1, 2, 0)
     mix = solve(weighted @ terms.transpose(1, 0, 2), (weighted * residual.T[:, None]).sum(axis=2))
@@ -79,7 +102,7 @@ def _excess_z(terms: Floats, residual: Floats, low: Floats, high: Floats, weight
     weighted = terms * weight[..., None]
     information = (weighted * terms).sum(axis=0) + 1e-300
     side = np.sign((weighted * residual[..., None]).sum(axis=0))
-    excess = side * residual[..., None] - np.sign(terms) * half[..., None]
+    excess = np.where(side * terms > 0, above[..., None], below[..., None]) * np.sign(terms)
     total = (weighted * excess).sum(axis=0)
 
     # The region may be noisier than the rest, as rough ground is: Newey-West variance inside.

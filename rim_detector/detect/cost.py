@@ -36,19 +36,21 @@ def recurring_cost(extent: Extent) -> Cost:
 
 def cost(window: ResidualWindow, extent: Extent, rows: Bools) -> Cost:
     prior, region, switches = window.prior, extent.region, extent.switches
-    features, is_place = region.features, bool(prior.place) and region.features[:2] == prior.place
+    features, is_place = region.features, prior.is_place(region.features)
     costs = [prior.cost(name) for name in features]
+    # A place that is faulty one way only, as a slope is, is still one cause.
+    located = len(features) if features == window.pose else 2 * is_place
     fitted = 0
-    for column in range(2 * is_place, len(features)):
+    for column in range(located, len(features)):
         ends = [end for end in region.bounds(column) if math.isfinite(end)]
         if features[column] in prior.signed:
             ends = [end for end in ends if end]
             largest = np.fmax.reduce(np.abs(window.columns(features[column : column + 1])))
             costs += [_NEARLY_ZERO for end in ends if abs(end) < 0.04 * largest]
         fitted += len(ends)
-        costs += [_BOUND] * len(ends) * (not region.angular[column])  # an arc always has two
+        costs += [_BOUND] * len(ends)
 
-    causes = len(features) - is_place
+    causes = len(features) - located + is_place
     if prior.costs or prior.place:
         costs += [SECOND_CAUSE] * (causes - 1)
     least = 3 if switches and not is_place else 2  # visits

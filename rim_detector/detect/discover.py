@@ -7,9 +7,10 @@ import math
 import numpy as np
 
 from rim_detector.arrays import Floats, Ints
-from rim_detector.detect.bound import bounded, excess_z, log_p_value
+from rim_detector.detect.bound import excesses, log_p_value
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.places import ellipse
+from rim_detector.detect.proposals import sides
 from rim_detector.detect.spells import just_after
 from rim_detector.detect.window import CLIP, CONSTANT, CROSS, OWN, ResidualWindow, standard_error
 from rim_detector.region import Region
@@ -59,14 +60,14 @@ class Unexplained:
         """The test's z for many sets of blocks at once, without its guard against rough ground."""
         window, weight = self._window, self._weight[index]
         low, high = (one[index] for one in window.allowed(self._known, window.tolerance))
-        residual = bounded(window.blocks.residual[index], low, high, weight)
+        above, below = excesses(window.blocks.residual[index], low, high, weight)
         terms = window.terms[index]
-        weighted = terms * weight[..., None]
-        parts = weighted * residual[..., None], np.abs(weighted) * (high - low)[..., None] / 2
-        s1, allowed, s2 = (
-            members @ one.reshape(len(index), -1) for one in (*parts, weighted * terms)
+        weighted = terms * weight[..., None] / 2
+        parts = weighted * (above - below)[..., None], np.abs(weighted) * (above + below)[..., None]
+        signed, short, s2 = (
+            members @ one.reshape(len(index), -1) for one in (*parts, 2 * weighted * terms)
         )
-        return ((np.abs(s1) - allowed) / np.sqrt(s2 + 1e-300)).max(axis=1)
+        return ((np.abs(signed) + short) / np.sqrt(s2 + 1e-300)).max(axis=1)
 
     def anywhere(self, seed: int) -> Extent | None:
         """The most significant region of FS-RIM's, if it is more than noise usually gives."""
@@ -86,16 +87,14 @@ class Unexplained:
             penalty=math.log(len(window.names) + 1) + _BOUNDS_COST, screened=window.screened
         )
         usual = {*window.prior.signed, *window.prior.monotonic, *window.prior.place}
-        tested = []
-        for rank, fit in enumerate(fits):
-            if rank < _TRIED or {*fit.region.features} <= usual:
-                extent = Extent.of(fit.region, window.prior.clock)
-                z = excess_z(
-                    window, Extent(Region.everywhere()), fit.inside, self._weight, self._known
-                )
-                tested.append((log_p_value(window, extent, z), extent))
-        log_p, extent = min(tested, key=lambda one: one[0])
-        return extent if log_p < _LOG_P else None
+        regions = [
+            fit.region
+            for rank, fit in enumerate(fits)
+            if rank < _TRIED or {*fit.region.features} <= usual
+        ]
+        extents = [Extent.of(one, window.prior.clock) for one in (*regions, *sides(window.prior))]
+        log_p = [log_p_value(window, one, self._weight, self._known) for one in extents]
+        return extents[np.argmin(log_p)] if min(log_p) < _LOG_P else None
 
     def _evidence(self, axes: Ints, excess: Floats) -> Evidence:
         """Two terms for each residual: more would slow the search and add nothing."""

@@ -135,6 +135,16 @@ class JointShiftModel(Generic[Part]):
                 alike.append(one)
         return alike
 
+    def cancelling(self, part: Part) -> list[Part]:
+        """The parts within this one that undo its shift, and so hide where it does not hold."""
+        return [
+            one
+            for one in self.overlapping(part)
+            if not one.fixed
+            and self.rows[part][self.rows[one]].mean() > 0.5
+            and self.ratio(one, part) < 0
+        ]
+
     def split_off(self, part: Part, new: Callable[[Extent], Part]) -> Part | None:
         """A part everywhere, for those residuals whose shift does not end where this part does."""
         window, rows = self.window, self.rows[part]
@@ -177,7 +187,7 @@ class JointShiftModel(Generic[Part]):
         """Whether a part only adjusts the outline or the strength of a larger one."""
         region, rows, prior = parent.extent.region, self.rows[part], self.window.prior
         own = part.extent.region.features
-        commands = region.features and {*own, *region.features} <= {*prior.signed}
+        commands = prior.are_signed(region.features) and prior.are_signed(own + region.features)
         if self.fades_into(parent, part) and (self.window.count_visits(rows) == 1 or commands):
             brief = rows.sum() < self.rows[parent].sum() / 4
             if brief or self.rows[parent][rows].mean() > 0.5:

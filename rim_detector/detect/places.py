@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.arrays import Bools, Floats, Ints, wrap
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.prior import FeaturePrior
 from rim_detector.region import Region
@@ -80,6 +81,16 @@ def cover(window: ResidualWindow, log_ratio: Floats, faulty: Ints) -> list[Regio
     inside = np.any([shape.radius_squared(points) < 1 for shape in parts], axis=0)
     better = parts and evidence[inside].sum() * _COVERED > best + _LEAST
     return parts if better else whole
+
+
+def both_ways(window: ResidualWindow, evidence: Floats) -> list[Region]:
+    """Two halves of all headings, round the line along which the `evidence` was driven over."""
+    yaw = window.columns(window.pose[2:])[:, 0]
+    line = np.angle(np.nansum(evidence * np.exp(2j * yaw))) / 2
+    ends = [wrap(line + turn) + np.array([-0.5, 0.5]) * math.pi for turn in (0, math.pi)]
+    return [
+        replace(Region.interval(window.pose[2], *one), angular=np.array([True])) for one in ends
+    ]
 
 
 def is_compact(prior: FeaturePrior, place: Region, met: Floats) -> bool:

@@ -11,10 +11,17 @@ import numpy as np
 from rim_detector.arrays import Bools
 from rim_detector.detect.matched_filter import MatchedFilter
 from rim_detector.detect.window import ResidualWindow
+from rim_detector.prior import FeaturePrior
 from rim_detector.region import Region
 from rim_detector.search import Evidence, Search
 
 _SEARCHED_SETS = 4
+
+
+def sides(prior: FeaturePrior) -> list[Region]:
+    """Each command above 0 and below it."""
+    halves = (0.0, math.inf), (-math.inf, 0.0)
+    return [Region.interval(name, *ends) for name in reversed(prior.signed) for ends in halves]
 
 
 class Proposals:
@@ -32,6 +39,7 @@ class Proposals:
         names = dict.fromkeys(
             name for name in (*prior.costs, *prior.signed) if name not in prior.place
         )
+        yield from sides(prior)
         if search := self._search(tuple(names)):
             for name in search.names:
                 yield from self._plainer(search.fit((name,)).region)
@@ -56,6 +64,8 @@ class Proposals:
             rest = tuple(name for name in features if name not in prior.place)
             if rest == features:
                 yield from self._plainer(fit.region)
+            elif self._window.smooth and prior.place + rest == self._window.pose:
+                continue  # that is drawn along the path, as a place is
             elif {*prior.place} <= {*search.names}:  # x without y runs across the whole map
                 yield search.fit(prior.place + rest[:2], [fit.region]).region
 
@@ -75,13 +85,11 @@ class Proposals:
         return bool((values < 0).any() and (values > 0).any())
 
     def _plainer(self, region: Region) -> Iterator[Region]:
-        """A region and, for a range, the same with an end open or at 0."""
+        """A region and, for a range, the same with an end open."""
         yield region
         if len(region.features) != 1 or region.angular[0]:
             return
         (name,), (low, high) = region.features, region.bounds(0)
         ends = [(low, math.inf), (-math.inf, high)] if not region.open_side[0] else []
-        if name in self._window.prior.signed and not region.absolute:
-            ends += [(0.0, math.inf), (-math.inf, 0.0)]
         for pair in ends:
             yield replace(Region.interval(name, *pair), absolute=region.absolute)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic
 
@@ -15,7 +15,7 @@ from rim_detector.detect.cost import PIECE, SECOND_CAUSE, cost, net, recurring_c
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.joint import JointShiftModel, Part
 from rim_detector.detect.matched_filter import anomaly
-from rim_detector.detect.proposals import Proposals
+from rim_detector.detect.proposals import Proposals, sides
 from rim_detector.detect.spells import best_spell, keep_onset, on_and_off
 from rim_detector.prior import Cost
 from rim_detector.region import Region
@@ -23,6 +23,7 @@ from rim_detector.region import Region
 _GRADED = 4.0  # dispersion
 _EDGELESS = 3.0  # times as much that a bound costs on a graded error
 _MANY_VISITS = 8
+_DENIED = 0.05  # of the evidence for a place, before its headings are told apart
 _ABSORBED = 0.7  # share of its evidence that an extent must hold, to replace a part
 _RIVAL_SHARE = 0.9
 _MAX_RIVALS = 3
@@ -60,7 +61,7 @@ class Selection(Generic[Part]):
     def __init__(self, model: JointShiftModel[Part], part: Part, seed: int) -> None:
         self._model, self._window, self._part, self._seed = model, model.window, part, seed
         alike = model.alike(part)
-        self._matched = matched = model.matched_filter(part, *alike)
+        self._matched = matched = model.matched_filter(part, *alike, *model.cancelling(part))
         self._evidence = np.maximum(matched.log_ratio, 0) * model.rows[part]
         self._alike: dict[Part, tuple[Ints, Cost]] = {}  # each one's blocks and cost
         for one in alike:
@@ -77,7 +78,7 @@ class Selection(Generic[Part]):
         present = self._explain([self._timed(own.region)])
         regions, options = [Region.everywhere()], []
         # A command that has explained many visits is preferred to any set of places.
-        commanded = own.region.features and {*own.region.features} <= {*window.prior.signed}
+        commanded = window.prior.are_signed(own.region.features)
         may_be_places = not commanded or window.count_visits(present.rows[0]) < _MANY_VISITS
         outline_only &= self._on_path(own.region)
         onsets = dict.fromkeys([-math.inf, own.since, present.extent.since])
@@ -85,6 +86,11 @@ class Selection(Generic[Part]):
         for onset, proposals in zip(onsets, fits, strict=True):
             regions += () if outline_only else proposals.preferred()
             options += self._places(onset) if may_be_places else []
+        # On a slope, the way back denies the shift.
+        denied = np.minimum(matched.log_ratio, 0)[own.inside(window)].sum()
+        if window.pose and self._on_path(own.region):
+            if own.region.features == window.pose or -denied > _DENIED * self._evidence.sum():
+                options += self._places(-math.inf, places.both_ways(window, self._evidence))
         if window.in_order and (spells := on_and_off(window, matched)):
             options.append(self._explain([spells]))
         if not self._on_path(own.region):
@@ -132,8 +138,7 @@ class Selection(Generic[Part]):
         return filter(self._is_compact, (self._explain([self._timed(one)]) for one in regions))
 
     def _on_path(self, region: Region) -> bool:
-        place = self._window.prior.place
-        return self._window.smooth and bool(place) and region.features[:2] == place
+        return self._window.smooth and self._window.prior.is_place(region.features)
 
     def _is_compact(self, option: Explanation[Part]) -> bool:
         met = self._window.positions[option.rows[0] & (self._matched.log_ratio > 0)]
@@ -144,24 +149,30 @@ class Selection(Generic[Part]):
         """Another fault with the same shift is not this one."""
         return bool(self._evidence[np.any(option.rows, axis=0)].sum() >= self._evidence.sum() / 2)
 
-    def _places(self, onset: float) -> list[Explanation[Part]]:
-        """All floor that shows the shift since `onset`, less the known places far from this one."""
+    def _places(self, onset: float, headings: Sequence[Region] = ()) -> list[Explanation[Part]]:
+        """All floor that shows the shift since `onset`, less the known places far from this one.
+
+        With `headings`, each of them has places of its own.
+        """
         window = self._window
         if not (window.smooth and window.prior.place):
             return []
-        log_ratio = self._matched.log_ratio * (window.blocks.time > onset)
         known = np.zeros(len(window), bool)
         for one, (index, _) in self._alike.items():
             known[index] |= self._on_path(one.extent.region)
         extents, pieces = [], set()
-        for faulty in places.clusters(window, log_ratio):
-            if self._evidence[faulty].any() or known[faulty].mean() < 0.5:
-                regions = places.cover(window, log_ratio, faulty)
-                if len(regions) == 1:
-                    extents.append(self._timed(regions[0]))
-                else:
-                    extents += [Extent(region, ((onset, math.inf),)) for region in regions]
-                    pieces |= {*regions}
+        for heading in headings or [Region.everywhere()]:
+            since = Extent(heading).starting(onset)
+            log_ratio = self._matched.log_ratio * since.rows(window)
+            for faulty in places.clusters(window, log_ratio):
+                if self._evidence[faulty].any() or known[faulty].mean() < 0.5:
+                    cover = places.cover(window, log_ratio, faulty)
+                    regions = [region.intersection(heading) for region in cover]
+                    if len(regions) == 1:
+                        extents.append(self._timed(regions[0]))
+                    else:
+                        extents += [replace(since, region=region) for region in regions]
+                        pieces |= {*regions}
         extents.sort(key=lambda extent: -self._evidence[extent.rows(window)].sum())
         return [self._explain(extents, pieces)] if extents else []
 
@@ -218,11 +229,10 @@ class Selection(Generic[Part]):
         if best.extent.region.features or best.extent.switches:
             return best
         s2 = self._matched.s2
-        for name in reversed(self._window.prior.signed):
-            for ends in ((0.0, math.inf), (-math.inf, 0.0)):
-                side = self._explain([Extent(Region.interval(name, *ends))])
-                if side.rows[0].mean() < 0.7 and s2[side.rows[0]].sum() > 0.97 * s2.sum():
-                    return side
+        for region in sides(self._window.prior):
+            rows = self._window.inside(region)
+            if rows.mean() < 0.7 and s2[rows].sum() > 0.97 * s2.sum():
+                return self._explain([Extent(region)])
         return best
 
     def _rivals(

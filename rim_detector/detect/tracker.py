@@ -146,9 +146,9 @@ class Tracker:
     def _in_cells(self, track: Track) -> bool:
         """Whether its evidence is kept by position."""
         schema = self.memory.schema if self.memory else None
-        place = schema.feature_prior.place if schema and schema.block else ()
         region = track.extent.region
-        return bool(place) and region.features[:2] == place and not region.open_side.any()
+        is_place = schema and schema.block and schema.feature_prior.is_place(region.features)
+        return bool(is_place) and not region.open_side.any()
 
     def _drop_surplus(self) -> None:
         candidates = [one for one in self.tracks if one.stage is Stage.CANDIDATE]

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats
-from rim_detector.detect.bound import excess_z, log_p_value
+from rim_detector.detect.bound import log_p_value
 from rim_detector.detect.discover import Unexplained
 from rim_detector.detect.extent import ALWAYS, Extent
 from rim_detector.detect.joint import JointShiftModel
@@ -110,7 +110,7 @@ class Update:
         new = self._new[extent.inside(window)[self._new]]
         if not len(new) and not (thorough and track.fresh):
             return
-        matched = model.matched_filter(track)
+        matched = model.matched_filter(track, *model.cancelling(track))
         if track.fixed or not self._remembers(track):
             self._retire_if_gone(track)
             return
@@ -159,12 +159,12 @@ class Update:
             for extent in best.extents:
                 alone.put(Track(extent), extent)
             weight = self._window.weight(alone.total, FOR_TESTING)
-            z = excess_z(self._window, best.extent, best.rows[0], weight, others)
-            if log_p_value(self._window, best.extent, z) > _WITHDRAWN:
+            if log_p_value(self._window, best.extent, weight, others, True) > _WITHDRAWN:
                 best = replace(
                     best, extents=[track.extent], rows=[model.rows[track]], rivals=track.rivals
                 )
                 members = [track]
+        self._changed |= dict.fromkeys(model.cancelling(track))
         heirs = adopt(model, members, best, Track)
         for one in heirs:
             one.fitted, one.fresh, one.surprise = int(model.rows[one].sum()), 0, 0.0
@@ -180,9 +180,8 @@ class Update:
         weak = [one for one in self._candidates(track) if not self._is_plain(one)]
         weak = sorted(weak, key=lambda one: -one.rim.anomaly)[1:]
         weight = window.weight(model.others(*weak), FOR_TESTING)
-        z = excess_z(window, track.extent, model.rows[track], weight, self._settled(track))
-        log_p = log_p_value(window, track.extent, z)
         confirmed = track.stage is Stage.CONFIRMED
+        log_p = log_p_value(window, track.extent, weight, self._settled(track), confirmed)
         # Within a RIM, a doubtful candidate would take from a shift that is published.
         nested = self._settled(track)[model.rows[track]].any(axis=1)
         least = _WITHDRAWN if 2 * nested.sum() > nested.size else _CANDIDATE
@@ -274,7 +273,7 @@ class Update:
         self._model.put(track, extent.ending(end))
         track.fixed = fixed
         # Any but a place stays for a while, since it may prove to be part of a wider fault.
-        if window.prior.place and track.rim.features[:2] == window.prior.place:
+        if window.prior.is_place(track.rim.features):
             self._forget(self._model.rows[track])
             self._model.remove(track)
 
@@ -314,8 +313,7 @@ class Update:
     def _explained_by(self, track: Track, weight: Floats) -> Track | None:
         """The RIM that has taken over this one's evidence, which would pass the test alone."""
         model, window, rows = self._model, self._window, self._model.rows[track]
-        z = excess_z(window, track.extent, rows, weight, np.zeros_like(weight))
-        if log_p_value(window, track.extent, z) > _WITHDRAWN:
+        if log_p_value(window, track.extent, weight, np.zeros_like(weight), True) > _WITHDRAWN:
             return None
         heirs = (one for one in model.overlapping(track) if one.stage is Stage.CONFIRMED)
         return max(heirs, key=lambda one: (model.rows[one] & rows).sum(), default=None)
@@ -340,8 +338,8 @@ class Update:
 
     def _is_plain(self, track: Track) -> bool:
         """Whether it is a place that shows in every block. Many such would pass for noise."""
-        place = self._window.prior.place
-        is_place = bool(place) and track.extent.region.features == place
+        window, features = self._window, track.extent.region.features
+        is_place = bool(features) and features in (window.prior.place, window.pose)
         return is_place and self._strength(track) > _PLAIN * self._model.rows[track].sum()
 
     def _strength(self, track: Track) -> float:

@@ -96,6 +96,13 @@ class ResidualWindow:
             self.columns(self.prior.place) if self.prior.place else np.full((len(self), 2), np.nan)
         )
 
+    @cached_property
+    def pose(self) -> tuple[str, ...]:
+        """The place's features and the heading, if there are both."""
+        place, angles = self.prior.place, {*self.schema.angles} & {*self.names}
+        heading = tuple(name for name in self.prior.in_frame if name in angles)[:1]
+        return place + heading if place and heading else ()
+
     def visits(self, rows: Bools) -> list[Ints]:
         """The blocks of each stay in `rows`."""
         index = np.flatnonzero(rows)

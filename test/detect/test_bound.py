@@ -46,9 +46,7 @@ def test_z_counts_standard_errors_beyond_the_tolerance():
     blocks = average(rows, 0.5)
     window = ResidualWindow(blocks, with_priors(rows.schema, DetectSettings()), min_shift=0.03)
     extent = Extent(Region.everywhere())
-    z = excess_z(
-        window, extent, np.ones(len(blocks), bool), blocks.weight, np.zeros((len(blocks), 2))
-    )
+    z = excess_z(window, extent, blocks.weight, np.zeros((len(blocks), 2)), window.tolerance)
     assert z == pytest.approx((0.02 - 0.015) / (0.01 / np.sqrt(len(rows))))
 
 
