@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class Region:
     absolute: tuple[str, ...] = ()
 
     @staticmethod
+    @cache
     def everywhere() -> Region:
         return Region((), np.zeros(0), np.zeros((0, 0)), np.zeros(0, int), np.zeros(0, bool))
 
@@ -117,6 +118,8 @@ class Region:
     def _whitening(self) -> Floats:
         # Scaled to a correlation first, since features' units may differ by many powers of ten.
         scale = np.sqrt(np.diag(self.shape))
+        if len(scale) < 2:
+            return np.diag(1 / scale)
         squares, axes = np.linalg.eigh(self.shape / np.outer(scale, scale))
         return (axes / np.sqrt(np.maximum(squares, 1e-15))).T / scale
 

@@ -25,7 +25,7 @@ def log_p_value(
     """
     parameters = _parameters(window, extent)
     z = excess_z(window, extent, weight, others, window.tolerance / (1 + confirmed))
-    if not (confirmed or parameters):
+    if z > 0 and not (confirmed or parameters):
         # Nothing was fitted, so the full proof is needed only that it is not half as large.
         z = min(z + _UNFITTED, excess_z(window, extent, weight, others, window.tolerance / 2))
     z = max(z, 1.0)
@@ -62,7 +62,8 @@ def excess_z(
     low, high = window.allowed(others, tolerance)
     best = -math.inf
     for core in _cores(window, extent, extent.rows(window)):
-        index = np.flatnonzero(core)
+        if not len(index := np.flatnonzero(core)):
+            continue
         apart = np.abs(others[index]) <= window.tolerance[index] / 2
         arrays = window.terms[index], window.blocks.residual[index], low[index], high[index]
         for share in (True,) if apart.all() else (True, apart):
@@ -86,7 +87,7 @@ def _cores(window: ResidualWindow, extent: Extent, rows: Bools) -> list[Bools]:
 def excesses(residual: Floats, low: Floats, high: Floats, weight: Floats) -> tuple[Floats, Floats]:
     """How far residuals lie above `high` and below `low`, with no block counting for too much.
 
-    The limit holds both ways, or on a precise robot one healthy block would cancel many faulty ones.
+    The limit holds both ways, or on a precise robot one healthy block would cancel many others.
     """
     reach = CLIP * standard_error(weight)
     return np.clip(residual - high, -reach, reach), np.clip(low - residual, -reach, reach)

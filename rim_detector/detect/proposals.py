@@ -59,15 +59,16 @@ class Proposals:
         if not (search := self._search(tuple(n for n in self._window.names if n != prior.clock))):
             return
         penalty = np.array([prior.cost(name) for name in search.names]) @ (anomaly, 1.0)
-        for fit in search.fs_rim(penalty=penalty, screened=self._window.screened)[:_SEARCHED_SETS]:
-            features = fit.region.features
-            rest = tuple(name for name in features if name not in prior.place)
-            if rest == features:
+        fits = search.fs_rim(penalty=penalty, screened=self._window.screened)[:_SEARCHED_SETS]
+        # On a path, a place is drawn round its faulty blocks instead.
+        drawn = {prior.place, self._window.pose} if self._window.smooth else set()
+        for fit in fits:
+            rest = tuple(name for name in fit.region.features if name not in prior.place)
+            whole = prior.place + rest[:2]  # x without y runs across the whole map
+            if rest == fit.region.features:
                 yield from self._plainer(fit.region)
-            elif self._window.smooth and prior.place + rest == self._window.pose:
-                continue  # that is drawn along the path, as a place is
-            elif {*prior.place} <= {*search.names}:  # x without y runs across the whole map
-                yield search.fit(prior.place + rest[:2], [fit.region]).region
+            elif fit is fits[0] and whole not in drawn and {*prior.place} <= {*search.names}:
+                yield search.fit(whole, [fit.region]).region
 
     def _search(self, names: tuple[str, ...], absolute: bool = False) -> Search | None:
         context = self._window.columns(names)[self._rows]

@@ -23,6 +23,7 @@ from rim_detector.region import Region
 _GRADED = 4.0  # dispersion
 _EDGELESS = 3.0  # times as much that a bound costs on a graded error
 _MANY_VISITS = 8
+_LEAST_SEARCHED = 16  # blocks
 _DENIED = 0.05  # of the evidence for a place, before its headings are told apart
 _ABSORBED = 0.7  # share of its evidence that an extent must hold, to replace a part
 _RIVAL_SHARE = 0.9
@@ -86,11 +87,8 @@ class Selection(Generic[Part]):
         for onset, proposals in zip(onsets, fits, strict=True):
             regions += () if outline_only else proposals.preferred()
             options += self._places(onset) if may_be_places else []
-        # On a slope, the way back denies the shift.
-        denied = np.minimum(matched.log_ratio, 0)[own.inside(window)].sum()
-        if window.pose and self._on_path(own.region):
-            if own.region.features == window.pose or -denied > _DENIED * self._evidence.sum():
-                options += self._places(-math.inf, places.both_ways(window, self._evidence))
+        if self._may_be_one_way():
+            options += self._places(-math.inf, places.both_ways(window, self._evidence))
         if window.in_order and (spells := on_and_off(window, matched)):
             options.append(self._explain([spells]))
         if not self._on_path(own.region):
@@ -99,25 +97,32 @@ class Selection(Generic[Part]):
 
         # No other feature can win if these already explain nearly all that could be explained.
         ceiling = net(np.maximum(matched.log_ratio, 0).sum(), window.prior.other)
-        if (
-            search
-            and not outline_only
-            and max(one.score() for one in (present, *options)) < ceiling
-        ):
+        # A few blocks fit a hundred features alike, and could not be confirmed in any.
+        blocks = present.rows[0].sum() + sum(len(index) for index, _ in self._alike.values())
+        search &= not outline_only and blocks >= _LEAST_SEARCHED
+        if search and max(one.score() for one in (present, *options)) < ceiling:
             for proposals in fits[:: max(len(fits) - 1, 1)]:
                 options += self._single(proposals.searched(present.anomaly))
 
-        options = list(filter(self._is_same_fault, options))
+        options = [one for one in options if self._is_same_fault(one.rows)]
         dispersion = self._dispersion(max((present, *options), key=Explanation.score))
         options.sort(key=lambda one: -one.score(dispersion))
         to_beat = present.score(dispersion) + 0.5 * dispersion + 0.002 * present.anomaly
-        stays = self._is_compact(present) and self._is_same_fault(present)
+        stays = self._is_compact(present) and self._is_same_fault(present.rows)
         better = options and (not stays or options[0].score(dispersion) > to_beat)
         best = options[0] if better else present
         if (extent := keep_onset(window, matched, best.extent, own.since)) is not best.extent:
             best = replace(self._explain([extent, *best.extents[1:]]), absorbed=best.absorbed)
         best = self._where_it_can_show(best)
         return replace(best, rivals=self._rivals(best, options))
+
+    def _may_be_one_way(self) -> bool:
+        """On a slope, the way back denies the shift."""
+        window, own = self._window, self._part.extent
+        if not (window.pose and self._on_path(own.region)):
+            return False
+        denied = -np.minimum(self._matched.log_ratio, 0)[own.inside(window)].sum()
+        return own.region.features == window.pose or denied > _DENIED * self._evidence.sum()
 
     def _dispersion(self, best: Explanation[Part]) -> float:
         """By how much even the best fit misses whole stretches, as it does on a real robot.
@@ -135,7 +140,8 @@ class Selection(Generic[Part]):
         return best_spell(self._window, self._matched, region)
 
     def _single(self, regions: Iterable[Region]) -> Iterator[Explanation[Part]]:
-        return filter(self._is_compact, (self._explain([self._timed(one)]) for one in regions))
+        held = (one for one in regions if self._is_same_fault([self._window.inside(one)]))
+        return filter(self._is_compact, (self._explain([self._timed(one)]) for one in held))
 
     def _on_path(self, region: Region) -> bool:
         return self._window.smooth and self._window.prior.is_place(region.features)
@@ -145,9 +151,9 @@ class Selection(Generic[Part]):
         region = option.extent.region
         return not self._on_path(region) or places.is_compact(self._window.prior, region, met)
 
-    def _is_same_fault(self, option: Explanation[Part]) -> bool:
+    def _is_same_fault(self, rows: list[Bools]) -> bool:
         """Another fault with the same shift is not this one."""
-        return bool(self._evidence[np.any(option.rows, axis=0)].sum() >= self._evidence.sum() / 2)
+        return bool(self._evidence[np.any(rows, axis=0)].sum() >= self._evidence.sum() / 2)
 
     def _places(self, onset: float, headings: Sequence[Region] = ()) -> list[Explanation[Part]]:
         """All floor that shows the shift since `onset`, less the known places far from this one.

@@ -119,8 +119,13 @@ class Update:
             return
         comes_and_goes = len(extent.spells) > 1
         track.fresh += len(new)
-        track.surprise += np.maximum(-matched.log_ratio[new] - 1, 0).sum() * (not comes_and_goes)
+        # On rough ground many blocks always contradict the shift, and that is no news.
+        against = np.maximum(-matched.log_ratio - 1, 0) * (not comes_and_goes)
+        older = model.rows[track][: self._new[0]] if len(new) else np.zeros(0, bool)
+        usual = against[np.flatnonzero(older)].sum() / max(older.sum(), 1)
+        track.surprise = max(track.surprise + against[new].sum() - 2 * usual * len(new), 0)
         surprised = track.surprise > 3 + 0.02 * matched.anomaly(model.rows[track])
+        surprised &= track.stage is Stage.CONFIRMED
         if thorough or surprised or track.fresh > _GROWTH * track.fitted:
             settled = len(track.rim.passes) > 1 and not (thorough or surprised)
             self._reshape(track, outline_only=settled)
@@ -268,6 +273,9 @@ class Update:
             end = gone_since(window, self._cautious(track), visits, track.rim.passes)
         if end is None:
             return
+        if track.stage is Stage.CANDIDATE:
+            self._model.remove(track)
+            return
         track.change(stage=Stage.RETIRED, retired_at=self._now)
         fixed, track.fixed = track.fixed, True
         self._model.put(track, extent.ending(end))
@@ -338,8 +346,7 @@ class Update:
 
     def _is_plain(self, track: Track) -> bool:
         """Whether it is a place that shows in every block. Many such would pass for noise."""
-        window, features = self._window, track.extent.region.features
-        is_place = bool(features) and features in (window.prior.place, window.pose)
+        is_place = self._window.prior.is_place(track.extent.region.features)
         return is_place and self._strength(track) > _PLAIN * self._model.rows[track].sum()
 
     def _strength(self, track: Track) -> float:
