@@ -29,6 +29,7 @@ COLCON = $(ACTIVATE) && python -m colcon --log-base $(WORKSPACE)/log build \
 IN_WORKSPACE := $(ACTIVATE) && source $(WORKSPACE)/install/local_setup.bash
 # ROS's pytest plugins crash a current pytest. Checked fields refuse what Humble always refuses.
 TEST_VARIABLES := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 ROS_PYTHON_CHECK_FIELDS=1
+PARALLEL ?= -p xdist.plugin -n 2 --dist loadgroup
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-7s %s\n", $$1, $$2}' Makefile
@@ -45,7 +46,7 @@ lint: $(VENV)/.lint
 	$(VENV)/bin/lint-imports
 
 pytest: build stand-ins $(VENV)/.test
-	$(IN_WORKSPACE) && $(TEST_VARIABLES) python -m pytest $(PYTEST_ARGS)
+	$(IN_WORKSPACE) && $(TEST_VARIABLES) python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
 build: $(VENV)/.runtime ## Build the ROS package into install/
 	$(COLCON) --paths . --symlink-install

@@ -13,6 +13,7 @@ from rim_detector.detect.window import CLIP, ResidualWindow, standard_error
 
 _NATS_PER_PARAMETER = 2.5
 _UNFITTED = 2.5  # standard errors
+_EDGE = 0.3  # of a region's blocks
 _LAGS = 4  # blocks
 
 
@@ -81,7 +82,7 @@ def _cores(window: ResidualWindow, extent: Extent, rows: Bools) -> list[Bools]:
         return [rows]
     values = window.columns(region.features)[:, 0]
     depth = (np.abs(values) if region.absolute else values) * region.open_side[0]
-    return [rows, *(rows & (depth > bound) for bound in np.quantile(depth[rows], (0.2, 0.4)))]
+    return [rows, rows & (depth > np.sort(depth[rows])[int(_EDGE * rows.sum())])]
 
 
 def excesses(residual: Floats, low: Floats, high: Floats, weight: Floats) -> tuple[Floats, Floats]:

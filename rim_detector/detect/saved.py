@@ -21,10 +21,10 @@ from rim_detector.arrays import Floats
 from rim_detector.detect.blocks import Blocks
 from rim_detector.detect.declared import with_priors
 from rim_detector.detect.extent import ALWAYS, Extent
+from rim_detector.detect.lifecycle import log
 from rim_detector.detect.memory import Memory
 from rim_detector.detect.rim import Pass, Rim, Stage
 from rim_detector.detect.track import Track
-from rim_detector.detect.update import log
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.errors import RimError
 from rim_detector.observations import Schema

@@ -1,4 +1,4 @@
-"""One RIM over time."""
+"""RIMs over time: each one's state, and their joint model."""
 
 from __future__ import annotations
 
@@ -6,10 +6,19 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.extent import Extent
-from rim_detector.detect.joint import Component
+from rim_detector.detect.joint import Component, JointShiftModel
+from rim_detector.detect.matched_filter import MatchedFilter
 from rim_detector.detect.rim import Rim, Stage
+from rim_detector.detect.summary import coefficients
+from rim_detector.detect.window import FOR_FITTING, FOR_TESTING, ResidualWindow
 from rim_detector.region import Region
+
+_MIN_STRETCHES = 12
+_DEPARTS = 4.0  # standard errors
 
 
 @dataclass(eq=False)
@@ -40,3 +49,50 @@ class Track(Component):
 
     def change(self, **fields: Any) -> None:
         self.rim = replace(self.rim, **fields)
+
+
+class TrackedShifts(JointShiftModel[Track]):
+    """The joint model of the tracks that a window meets, under the noise that they leave."""
+
+    def __init__(self, window: ResidualWindow, tracks: list[Track]) -> None:
+        for track in tracks:
+            track.beta = coefficients(track.rim, window)
+        super().__init__(window, tracks)
+        self.obsolete = np.zeros(len(window), bool)  # blocks that show what is no longer so
+        self.measure_noise()
+
+    def measure_noise(self) -> None:
+        self.weight = self.window.weight(self.total, FOR_FITTING)
+
+    def forget(self, rows: Bools) -> None:
+        rows = np.convolve(rows, np.ones(3))[1:-1] > 0  # blocks on the edge are partly inside
+        self.obsolete |= rows
+        self.window.blocks.weight[rows] = 0
+        self.measure_noise()
+
+    def candidates(self, *but: Track) -> list[Track]:
+        return [one for one in self.rows if one.stage is Stage.CANDIDATE and one not in but]
+
+    def settled(self, *but: Track) -> Floats:
+        """The shifts of the other RIMs that have passed the test."""
+        return self.others(*but, *self.candidates(*but))
+
+    def anomaly(self, track: Track) -> float:
+        """Of its shift as it was fitted; 0 if it has been removed."""
+        if track not in self.rows:
+            return 0.0
+        return float((self.weight * self.shift([track]) ** 2).sum() / 2)
+
+    def cautious_filter(self, track: Track) -> MatchedFilter:
+        """Its filter under the noise of long stretches, for deciding that it has changed."""
+        return self.matched_filter(track, weight=self.window.weight(self.total, FOR_TESTING))
+
+    def unexplained_share(self) -> float:
+        """The share of stretches that no RIM explains, and that the model's noise does not."""
+        window, starts = self.window, np.arange(0, len(self.window), self.window.stretch)
+        if not window.smooth or len(starts) < _MIN_STRETCHES:
+            return 0.0
+        residual, weight = window.blocks.residual, window.blocks.weight
+        excess = residual - np.clip(residual, *window.allowed(self.settled(), window.tolerance))
+        s1, s2 = (np.add.reduceat(one, starts) for one in (weight * excess, weight))
+        return float((np.abs(s1) > _DEPARTS * np.sqrt(s2)).any(axis=1).mean())

@@ -15,9 +15,10 @@ from rim_detector.detect import saved
 from rim_detector.detect.blocks import BLOCK, Blocks, average
 from rim_detector.detect.declared import declared
 from rim_detector.detect.extent import Extent
+from rim_detector.detect.lifecycle import Lifecycle
 from rim_detector.detect.memory import Memory
 from rim_detector.detect.rim import Rim, Stage
-from rim_detector.detect.track import Track
+from rim_detector.detect.track import Track, TrackedShifts
 from rim_detector.detect.update import Update
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.observations import Observations, Schema
@@ -91,22 +92,22 @@ class Tracker:
         )
         room = MAX_CONFIRMED - sum(one.stage is Stage.CONFIRMED for one in self.tracks)
 
-        update = Update(
-            window, tracks, new, alpha, self._settings.seed + self.searches, self._new_id
-        )
+        model = TrackedShifts(window, tracks)
+        lifecycle = Lifecycle(model, alpha, self._new_id)
+        update = Update(model, lifecycle, new, self._settings.seed + self.searches)
         update.run(search, thorough, room)
 
         if search:
-            self.unexplained = update.unexplained_share()
+            self.unexplained = model.unexplained_share()
         self.searches += search
-        self.withdrawn += update.withdrawn
+        self.withdrawn += lifecycle.withdrawn
         self._unseen, self._unsearched = 0, self._unsearched * (not search)
-        if update.obsolete.any():
-            memory.discard(window.blocks.time[update.obsolete])
+        if model.obsolete.any():
+            memory.discard(window.blocks.time[model.obsolete])
             self._stale = True
-        before, after = {*tracks}, update.tracks
-        self.tracks += [track for track in after if track not in before]
-        self._drop([one for one in tracks if one not in after], but=update.merged)
+        before = {*tracks}
+        self.tracks += [track for track in model.rows if track not in before]
+        self._drop([one for one in tracks if one not in model.rows], but=lifecycle.merged)
         self._drop_surplus()
 
     def _nearby(self, memory: Memory, latest: int) -> tuple[ResidualWindow, list[Track]]:

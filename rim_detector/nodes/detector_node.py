@@ -11,8 +11,8 @@ from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from rim_detector.detect.detector import Detector
+from rim_detector.detect.lifecycle import log
 from rim_detector.detect.rim import Stage
-from rim_detector.detect.update import log
 from rim_detector.errors import RimError
 from rim_detector.msg import MembershipStamped, RimArray
 from rim_detector.nodes import query

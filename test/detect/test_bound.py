@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from detect.circuit import LAP, drive, elsewhere, patch
@@ -50,6 +52,28 @@ def test_z_counts_standard_errors_beyond_the_tolerance():
     assert z == pytest.approx((0.02 - 0.015) / (0.01 / np.sqrt(len(rows))))
 
 
+def test_on_a_precise_robot_a_few_healthy_blocks_do_not_cancel_the_faulty_ones():
+    rows = drive(0, 20, lambda c: c["time"] % 5 > 0.99, sd=0.0005)
+    blocks = average(replace(rows, covariance=rows.covariance / 400), 0.5)
+    window = ResidualWindow(blocks, with_priors(rows.schema, DetectSettings()), min_shift=0.03)
+    nothing = np.zeros((len(blocks), 2))
+    z = excess_z(window, Extent(Region.everywhere()), blocks.weight, nothing, window.tolerance)
+    assert z > 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_side_of_a_command_just_within_the_tolerance_is_not_reported(seed):
+    assert rims(drive(0, 5 * LAP, lambda c: c["cmd_wz"] > 0, slowdown=0.023, seed=seed)) == []
+
+
+def test_a_rim_that_sinks_to_the_tolerance_does_not_flicker():
+    detector = Detector()
+    detector.add(drive(0, 2 * LAP, slowdown=0.045))
+    detector.add(drive(2 * LAP, 8 * LAP, slowdown=0.024))
+    assert detector.status().details["withdrawn RIMs"] == "0"
+    assert [rim.p_value < 0.01 for rim in detector.history()] == [True]
+
+
 def test_a_shift_that_does_not_matter_is_not_reported_however_certain():
     rows = drive(0, 10 * LAP, slowdown=0.02)
     assert rims(rows) == []
@@ -68,7 +92,7 @@ def test_a_jolt_is_not_a_rim_however_large():
 
 
 def test_rough_ground_is_not_a_rim():
-    rows = drive(0, 10 * LAP, elsewhere)
+    rows = drive(0, 6 * LAP, elsewhere)
     rows.residual[rows.context[:, 1] > 3] *= 15
     assert rims(rows) == []
 

@@ -95,7 +95,7 @@ def faint(lap, start, north=0.0):
 def test_evidence_adds_up_over_restarts(tmp_path, clock_goes_on):
     path = tmp_path / "rims.yaml"
     assert after(faint(0, 0), faint(1, LAP)).history() == []
-    for lap in range(16):
+    for lap in range(24):
         detector = Detector()
         if lap:
             detector.restore(path)

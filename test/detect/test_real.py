@@ -1,6 +1,7 @@
 """Floors larger than the office, and recordings of real robots."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -38,8 +39,21 @@ def test_a_place_stays_close_to_where_an_l_shaped_fault_was_met():
     assert np.linalg.norm(claimed[:, None] - rows.context[truth, 1:3], axis=2).min(1).max() < 1.7
 
 
+def test_a_ramp_is_slow_uphill_and_fast_downhill_and_apart_from_a_carpet():
+    rows = drive(0, 6 * LAP, slowdown=0, sd=0.003)
+    x, east = 15 * np.abs(rows.time / LAP % 1 - 0.5) * 2, rows.time / LAP % 1 > 0.5
+    rows.context[:, 1:4] = np.column_stack([x, 0 * x, np.pi * ~east])
+    rows.context[:, -1] = np.cos(rows.time / 7)
+    shift = -0.06 * (np.abs(x - 2.5) < 1.5) * (2 * east - 1) - 0.03 * (np.abs(x - 12.5) < 1.5)
+    rows.residual[:, 0] += shift
+    rims = detect(replace(rows, covariance=0.09 * rows.covariance)).history()
+    assert sorted(rim.features for rim in rims) == [("x", "y"), *[("x", "y", "yaw")] * 2]
+    found = sum(rim.contains(rows.context) * rim.shift[0] for rim in rims)
+    assert np.abs(found - shift).sum() < 0.1 * np.abs(shift).sum()
+
+
 def test_left_turns_at_corners_that_hit_the_acceleration_limits():
-    run, rows = floors.corner_rows(seed=1, faults=("left_turn",), seconds=600)
+    run, rows = floors.corner_rows(seed=1, faults=("left_turn",), seconds=180)
     (rim,) = detect(rows).history()
     assert f1(run.truth["left_turn"], rim.contains(rows.context)) > 0.85
 
