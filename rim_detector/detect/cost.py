@@ -48,7 +48,8 @@ def cost(window: ResidualWindow, extent: Extent, rows: Bools) -> Cost:
             largest = np.fmax.reduce(np.abs(window.columns(features[column : column + 1])))
             costs += [_NEARLY_ZERO for end in ends if abs(end) < 0.04 * largest]
         fitted += len(ends)
-        costs += [_BOUND] * len(ends)
+        # A threshold in what moves with time is blurred by noise, and competes with a sharp onset.
+        costs += [_BOUND] * len(ends) * (features[column] not in prior.monotonic)
 
     causes = len(features) - located + is_place
     if prior.costs or prior.place:

@@ -111,7 +111,11 @@ class Selection(Generic[Part]):
         stays = self._is_compact(present) and self._is_same_fault(present.rows)
         better = options and (not stays or options[0].score(dispersion) > to_beat)
         best = options[0] if better else present
-        if (extent := keep_onset(window, matched, best.extent, own.since)) is not best.extent:
+        # What moves with time explains an onset, and so needs none.
+        since = (
+            -math.inf if {*best.extent.region.features} & {*window.prior.monotonic} else own.since
+        )
+        if (extent := keep_onset(window, matched, best.extent, since)) is not best.extent:
             best = replace(self._explain([extent, *best.extents[1:]]), absorbed=best.absorbed)
         best = self._where_it_can_show(best)
         return replace(best, rivals=self._rivals(best, options))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
-from rim_detector.detect.window import CONSTANT, CROSS, OWN, ResidualWindow
+from rim_detector.detect.window import CROSS, OWN, ResidualWindow
 
 _MIN_GAIN = 8.0  # in χ², for any term
 _MIN_SHARE = 0.04  # of the first term's χ², for the second
@@ -21,12 +21,14 @@ def fit_shift(
     `residual` and `weight` are those of `rows`.
     """
     terms, robust, root = window.terms[rows], weight, np.sqrt(weight)
+    preference = _preference(window, terms, weight) if window.regressors is None else None
     for _ in range(rounds):
         weighted = (terms * robust[..., None]).transpose(1, 2, 0)
         s1 = (weighted @ residual.T[..., None])[..., 0]
         s2 = weighted @ terms.transpose(1, 0, 2)
-        given = window.regressors is not None
-        used = np.ones(s1.shape, bool) if given else _select_terms(window, s1, s2)
+        used = np.ones(s1.shape, bool)
+        if preference is not None:
+            used = _select_terms(window, s1, s2, preference)
         if window.coupling is None:
             beta = solve(s2 * used[:, None] * used[..., None], s1 * used)
         else:
@@ -68,15 +70,27 @@ def _coupled(
     return solve(information(window, rows, terms, weight), s1.ravel()).reshape(s1.shape)
 
 
-def _select_terms(window: ResidualWindow, s1: Floats, s2: Floats) -> Bools:
-    """Forward selection of up to two terms for each residual."""
-    axes, size = np.arange(len(s1)), np.einsum("kii->ki", s2) + 1e-300
-    likely = np.array([prior.likely_gain for prior in window.schema.residual_priors])
-    preference = np.tile(_PREFERENCE, (len(s1), 1))
-    preference[np.abs(s1[:, OWN]) > likely * size[:, OWN], CROSS] /= 0.6
+def _preference(window: ResidualWindow, terms: Floats, weight: Floats) -> Floats:
+    """(k, t): how much each term's fit counts."""
+    preference, cross = np.tile(_PREFERENCE, (terms.shape[1], 1)), terms[..., CROSS]
     # While the other prediction keeps one sign, a term in it would flip where nothing says so.
-    one_signed = s2[:, CROSS, CONSTANT] ** 2 > size[:, CROSS] * size[:, CONSTANT] / 4
-    preference[one_signed & np.isinf(likely), CROSS] = 0
+    signed, size = ((weight * cross * one).sum(axis=0) for one in (np.abs(cross), cross))
+    preference[(np.abs(signed) > size / 2) & np.isinf(_likely_gains(window)), CROSS] = 0
+    return preference
+
+
+def _likely_gains(window: ResidualWindow) -> Floats:
+    return np.array([prior.likely_gain for prior in window.schema.residual_priors])
+
+
+def _select_terms(window: ResidualWindow, s1: Floats, s2: Floats, preference: Floats) -> Bools:
+    """Forward selection of up to two terms for each residual."""
+    axes, size, preference = (
+        np.arange(len(s1)),
+        np.einsum("kii->ki", s2) + 1e-300,
+        preference.copy(),
+    )
+    preference[np.abs(s1[:, OWN]) > _likely_gains(window) * size[:, OWN], CROSS] /= 0.6
     gain = s1**2 / size
     first = (gain * preference).argmax(axis=1)
     overlap = s2[axes, first] / size[axes, first, None]
