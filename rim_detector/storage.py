@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import os
 import uuid
 from collections.abc import Callable, Mapping
@@ -14,6 +15,7 @@ from ruamel.yaml import YAML, YAMLError
 from rim_detector.errors import RimError
 
 MAX_FILE_BYTES = 16 * 2**20
+_AS_JSON = b'{"format": "rim_detector/'
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
 
@@ -56,21 +58,31 @@ def read_yaml(path: Path) -> Any:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise RimError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB")
-        return YAML(typ="safe").load(path.read_bytes())
+        text = path.read_bytes()
+        return json.loads(text) if text.startswith(_AS_JSON) else YAML(typ="safe").load(text)
     except OSError as error:
         raise RimError(f"cannot read {path}: {error.strerror}") from error
     except RecursionError as error:
         raise RimError(f"{path} is nested too deeply") from error
-    except YAMLError as error:
+    except (YAMLError, ValueError) as error:
         raise RimError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
 
 
-def save(path: Path, kind: str, version: int, content: Mapping[str, Any]) -> None:
-    """Store plain data under a header that says what it is."""
+def save(
+    path: Path, kind: str, version: int, content: Mapping[str, Any], large: bool = False
+) -> None:
+    """Store plain data under a header that says what it is.
+
+    A `large` file is written as JSON, which is YAML too and a hundred times as quick.
+    """
+    content = {"format": f"rim_detector/{kind}", "version": version, **content}
+    if large:
+        write_atomically(path, json.dumps(content, ensure_ascii=False) + "\n")
+        return
     yaml, text = YAML(typ="safe"), io.StringIO()
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.width = 100
-    yaml.dump({"format": f"rim_detector/{kind}", "version": version, **content}, text)
+    yaml.dump(content, text)
     write_atomically(path, text.getvalue())
 
 

@@ -10,11 +10,13 @@ from rim_detector.cli.common import add_json, add_report, print_result, tell
 from rim_detector.errors import RimError
 
 if TYPE_CHECKING:
+    from rim_detector.arrays import Floats
     from rim_detector.detect.rim import Rim
     from rim_detector.offline.table_roles import Roles
 
 _BIG_FILE = 20 * 2**20  # bytes
 _BIG_TABLE = 1_000_000  # cells
+_WANDERS = 3.0  # times the noise from row to row
 _COLUMN_OPTIONS = {
     "--residual": "measured minus predicted",
     "--measured": "instead of a residual, with --predicted",
@@ -55,10 +57,14 @@ def run(arguments: argparse.Namespace) -> None:
     found = counted(len(rims), "RIM") if rims else "No RIM"
     size = f"{counted(roles.rows, 'row')} and {counted(len(roles.features), 'feature')}"
     lines = [f"{found} in {size}.", *(f"RIM {rim.id}: {rim}" for rim in rims)]
+    notes = [*roles.notes]
+    if not rims and roles.times is not None and (wander := _wander(roles, roles.times)):
+        lines.append(wander)
+        notes.append(wander)
     content = {
         "rows": roles.rows,
         "features": roles.features,
-        "notes": roles.notes,
+        "notes": notes,
         "rims": [rim.content() for rim in rims],
     }
     print_result(arguments, "\n".join(lines), content)
@@ -67,6 +73,20 @@ def run(arguments: argparse.Namespace) -> None:
 
         write_scan_report(arguments.report, arguments.table.name, roles, rims, options)
         tell(f"Wrote {arguments.report}.")
+
+
+def _wander(roles: Roles, times: Floats) -> str:
+    """The test takes a slow swing for noise, so "No RIM" alone would mislead."""
+    from rim_detector.detect.series import wander
+
+    ratios = wander(roles.residual[times.argsort()])
+    if ratios.max() < _WANDERS:
+        return ""
+    return (
+        f"But {roles.residuals[ratios.argmax()]} wanders by {ratios.max():.0f} times its noise from"
+        " row to row, and this table cannot tell that from a RIM. Repeat the run, so that"
+        " each condition is met more often."
+    )
 
 
 def _read(arguments: argparse.Namespace) -> Roles:

@@ -45,10 +45,8 @@ class Saved(NamedTuple):
 
 
 def save(path: Path, state: Saved) -> None:
-    rims = [*map(_plain, state.tracks)]
-    storage.save(
-        path, _KIND, _VERSION, {"next_id": state.next_id, "time": state.time, "rims": rims}
-    )
+    content = {"next_id": state.next_id, "time": state.time, "rims": [*map(_plain, state.tracks)]}
+    storage.save(path, _KIND, _VERSION, content, large=True)
 
 
 def load(path: Path) -> Saved:

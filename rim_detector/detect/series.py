@@ -91,6 +91,13 @@ class Series:
         return np.add.reduceat(values, self._starts, axis=0)
 
 
+def wander(residuals: Floats) -> Floats:
+    """For each column, the size of its means over tenths of the rows, over its row-to-row noise."""
+    known = residuals[~np.isnan(residuals).any(axis=1)]
+    means = np.array([part.mean(axis=0) for part in np.array_split(known, 10)])
+    return np.sqrt((means**2).mean(axis=0) / (np.diff(known, axis=0).var(axis=0) / 2 + 1e-300))
+
+
 def _autoregression(x: Floats) -> Floats:
     """The Yule-Walker whitening filter (1, -φ₁, …), which is always stable."""
     lags = np.array([x[lag:] @ x[: len(x) - lag] for lag in range(min(_ORDER, len(x) // 16) + 1)])

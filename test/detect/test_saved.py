@@ -69,10 +69,10 @@ def test_the_revision_rests_while_nothing_changes(saved):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("version: 2", "version: 3", "format version 3"),
-        ("gain:", "gains:", "lacks 'gain'"),
-        ("center: [", "center: [1, ", "damaged"),
-        ("rims:", "rims: {", "not valid YAML"),
+        ('"version": 2', '"version": 3', "format version 3"),
+        ('"gain":', '"gains":', "lacks 'gain'"),
+        ('"center": [', '"center": [1, ', "damaged"),
+        ('"rims":', '"rims": {', "not valid YAML"),
     ],
 )
 def test_a_damaged_file_is_named(saved, tmp_path, old, new, words):

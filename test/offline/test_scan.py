@@ -172,3 +172,13 @@ def test_a_mistake_gives_one_message(cli, save, columns, options, cause):
 def test_help_loads_nothing_heavy():
     code = "import sys, rim_detector.cli.scan; print({'numpy', 'duckdb'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("wanders", [True, False])
+def test_a_slow_swing_that_cannot_be_told_from_drift_is_mentioned(cli, tmp_path, wanders):
+    rng, time = np.random.default_rng(0), np.arange(300.0)
+    residual = rng.normal(size=300) + wanders * 12 * np.sin(time / 30)
+    rows = np.column_stack([time, rng.normal(size=300), residual])
+    np.savetxt(tmp_path / "a.csv", rows, delimiter=",", header="time,load,res", comments="")
+    output = cli("scan", tmp_path / "a.csv", "--residual", "res")[1]
+    assert output.startswith("No RIM") and ("But res wanders by" in output) == wanders
