@@ -23,6 +23,7 @@ from rim_detector.detect.track import Track, TrackedShifts
 from rim_detector.detect.window import FOR_TESTING
 
 _ATTEMPTS = 3  # at new RIMs, in one update
+_SWEEPS = 2  # of a joint fit
 _GROWTH = 0.3  # of its blocks, after which a region is fitted again
 
 
@@ -105,6 +106,11 @@ class Update:
         if track in self._model.rows and (not track.beta.any() or self._lifecycle.parent_of(track)):
             rows = rows | self._model.rows[track]
             self._model.remove(track)
+        elif track in self._model.rows:
+            # A RIM that it overlaps may have been fitted to some of its shift.
+            known = [one for one in self._model.overlapping(track) if one.stage is Stage.CONFIRMED]
+            self._model.backfit([*known, track], _SWEEPS)
+            self._changed |= dict.fromkeys(one for one in known if not one.fixed)
         self._leftovers |= rows
 
     def _reshape(self, track: Track, outline_only: bool = False) -> None:
