@@ -137,13 +137,9 @@ class JointShiftModel(Generic[Part]):
 
     def cancelling(self, part: Part) -> list[Part]:
         """The parts within this one that undo its shift, and so hide where it does not hold."""
-        return [
-            one
-            for one in self.overlapping(part)
-            if not one.fixed
-            and self.rows[part][self.rows[one]].mean() > 0.5
-            and self.ratio(one, part) < 0
-        ]
+        inside = part.extent.inside(self.window)
+        within = (one for one, rows in self.rows.items() if 2 * inside[rows].sum() > rows.sum())
+        return [one for one in within if not one.fixed and self.ratio(one, part) < 0]
 
     def split_off(self, part: Part, new: Callable[[Extent], Part]) -> Part | None:
         """A part everywhere, for those residuals whose shift does not end where this part does."""

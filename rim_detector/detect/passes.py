@@ -18,6 +18,7 @@ _MIN_GONE_BLOCKS = 10
 _GONE_Z = 4.0
 _GONE_CHANCE = 0.05
 _CHANGE_NATS = 15.0
+_LEAST_SINCE = 16  # blocks, which alone have to pass the test from then on
 _CHANGE_SHARE = 0.2  # of the shift
 
 
@@ -70,4 +71,5 @@ def changed_since(window: ResidualWindow, matched: MatchedFilter, rows: Bools) -
     apart = max(new.min() - old.max(), old.min() - new.max())
     # A size of next to nothing is a start or an end, and no change of size.
     clear = gain.max() - anomaly(s1.sum(), s2.sum()) > _CHANGE_NATS and min(*old, *new) > 0.25
+    clear &= sum(map(len, stays[split:])) >= _LEAST_SINCE
     return float(window.blocks.time[stays[split][0]]) if clear and apart > _CHANGE_SHARE else None

@@ -14,7 +14,7 @@ from rim_detector.detect import places
 from rim_detector.detect.cost import PIECE, SECOND_CAUSE, cost, net, recurring_cost
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.joint import JointShiftModel, Part
-from rim_detector.detect.matched_filter import anomaly
+from rim_detector.detect.matched_filter import MatchedFilter, anomaly
 from rim_detector.detect.proposals import Proposals, sides
 from rim_detector.detect.spells import best_spell, keep_onset, on_and_off
 from rim_detector.prior import Cost
@@ -24,7 +24,7 @@ _GRADED = 4.0  # dispersion
 _EDGELESS = 3.0  # times as much that a bound costs on a graded error
 _MANY_VISITS = 8
 _LEAST_SEARCHED = 16  # blocks
-_DENIED = 0.05  # of the evidence for a place, before its headings are told apart
+_REVERSED = 4.5  # nats
 _ABSORBED = 0.7  # share of its evidence that an extent must hold, to replace a part
 _RIVAL_SHARE = 0.9
 _MAX_RIVALS = 3
@@ -87,8 +87,7 @@ class Selection(Generic[Part]):
         for onset, proposals in zip(onsets, fits, strict=True):
             regions += () if outline_only else proposals.preferred()
             options += self._places(onset) if may_be_places else []
-        if self._may_be_one_way():
-            options += self._places(-math.inf, places.both_ways(window, self._evidence))
+        options += self._slope()
         if window.in_order and (spells := on_and_off(window, matched)):
             options.append(self._explain([spells]))
         if not self._on_path(own.region):
@@ -120,13 +119,19 @@ class Selection(Generic[Part]):
         best = self._where_it_can_show(best)
         return replace(best, rivals=self._rivals(best, options))
 
-    def _may_be_one_way(self) -> bool:
-        """On a slope, the way back denies the shift."""
-        window, own = self._window, self._part.extent
-        if not (window.pose and self._on_path(own.region)):
-            return False
-        denied = -np.minimum(self._matched.log_ratio, 0)[own.inside(window)].sum()
-        return own.region.features == window.pose or denied > _DENIED * self._evidence.sum()
+    def _slope(self) -> list[Explanation[Part]]:
+        """Places for each heading, if the way back shows the opposite of the shift."""
+        window, own = self._window, self._part.extent.region
+        if not (window.pose and self._on_path(own)):
+            return []
+        headings, there = (
+            places.both_ways(window, self._evidence),
+            window.inside(own.marginal([0, 1])),
+        )
+        opposite = MatchedFilter(-self._matched.s1, self._matched.s2)
+        if max(opposite.anomaly(there & window.inside(one)) for one in headings) < _REVERSED:
+            return []
+        return self._places(-math.inf, headings)
 
     def _dispersion(self, best: Explanation[Part]) -> float:
         """By how much even the best fit misses whole stretches, as it does on a real robot.
