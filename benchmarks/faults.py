@@ -1,6 +1,6 @@
 """Standing faults: whether each is named, how good the multipliers are, and false alarms.
 
-Sections: single, pairs, sensors, multipliers, healthy, local, real. All run when none is named.
+Sections: single, changes, pairs, sensors, multipliers, healthy, local, real. All run by default.
 """
 
 import argparse
@@ -17,8 +17,10 @@ from benchmarks.common import add_data, heading, row
 from benchmarks.scoring import detect
 from rim_detector.fault import CAUSES, MULTIPLIERS
 from rim_detector.model.calibration import calibrate
+from rim_detector.model.changes import reconciled
+from rim_detector.observe.observer import LOOKS
 from rim_detector.sim.observed import observations
-from rim_detector.sim.office import Fault, Scenario, simulate
+from rim_detector.sim.office import Drive, Fault, Scenario, simulate
 from rim_detector.sim.scenario import BASES, NOISES, SIDES
 
 SECONDS = 240.0
@@ -86,6 +88,31 @@ def single(options):
             print([[rim.description for rim in one] for one in rims])
         right = f"{sum(right for *_, right in trials)} of {len(trials)}"
         row(f"`{cause}`", right, sum(map(bool, rims)), len(trials) - len(seeing))
+
+
+def changes(options):
+    """Against the model of a healthy run on another route."""
+    cases = {
+        "none": ({}, []),
+        "latency 0.15 s longer": ({"faults": [Fault("latency", 0.15)]}, ["latency"]),
+        "latency 0.65 s longer": ({"faults": ["latency"]}, ["latency"]),
+        "lag 0.2 s longer": ({"drive": Drive(lag=0.28)}, ["latency"]),
+        "a third of the acceleration": ({"drive": Drive(max_acceleration=0.33)}, ["latency"]),
+        "deadband of 0.3 rad/s": ({"faults": ["deadband"]}, ["deadband"]),
+        "a wheel 10% weak": ({"faults": ["dragging_wheel"]}, ["weak_wheel"]),
+        "separation 10% wider": ({"faults": ["wheel_separation"]}, ["wheel_separation"]),
+    }
+    heading("change", "right faults", "runs with a RIM", "the same under the model as given")
+    seeds = options.seeds[:5]
+    given = [calibrated(Scenario(SECONDS, seed + 2000))[1] for seed in seeds]
+    for name, (change, causes) in cases.items():
+        counts = np.zeros(3, int)
+        for seed, healthy in zip(seeds, given, strict=True):
+            run, own = calibrated(Scenario(SECONDS, seed, **change))
+            model = reconciled(healthy, own)
+            rims = (bool(detect(observations(run, one, 7)).history()) for one in (model, healthy))
+            counts += [[fault.cause for fault in model.faults] == causes, *rims]
+        row(name, f"{counts[0]} of {len(seeds)}", *counts[1:])
 
 
 def pairs(options):
@@ -186,34 +213,37 @@ def multipliers(options):
         )
 
 
-def false_faults(scenarios, options):
-    models = [(one, calibrated(one)[1]) for one in scenarios]
+def false_faults(models, options):
     if options.verbose:
-        print(*(f"{one} {fault}\n" for one, model in models for fault in model.faults), end="")
-    return f"{sum(bool(model.faults) for _, model in models)} of {len(models)}"
+        print(*(f"{fault}\n" for model in models for fault in model.faults), end="")
+    return f"{sum(bool(model.faults) for model in models)} of {len(models)}"
 
 
 def healthy(options):
-    lengths = (60.0, SECONDS)
-    heading("healthy runs with a fault", *(f"{seconds:.0f} s" for seconds in lengths))
+    lengths = [f"{seconds:.0f} s" for seconds in LOOKS]
+    heading("healthy runs with a fault", *lengths, "each under the other's model")
     noises = [noise for noise in NOISES if noise != "none"]
     for base in BASES:
-        runs = [*enumerate(noises * (1 if options.quick else 5), options.seed)]
-        columns = [[Scenario(t, seed, (), noise, base) for seed, noise in runs] for t in lengths]
-        row(base, *(false_faults(scenarios, options) for scenarios in columns))
+        runs = [*enumerate(noises * (1 if options.quick else 4), options.seed)]
+        short, long = (
+            [calibrated(Scenario(t, seed + round(t), (), noise, base))[1] for seed, noise in runs]
+            for t in LOOKS
+        )
+        given = [*map(reconciled, short + long, long + short)]
+        row(base, *(false_faults(models, options) for models in (short, long, given)))
 
 
 def local(options):
-    lengths = (60.0, SECONDS)
-    heading("a RIM taken for a standing fault", *(f"{seconds:.0f} s" for seconds in lengths))
+    heading("a RIM taken for a standing fault", *(f"{seconds:.0f} s" for seconds in LOOKS))
     for fault in (
         Fault("corridor"),
         Fault("slippery"),
         Fault("left_turn", 0.3),
         Fault("low_battery", 0.2),
     ):
-        columns = [[Scenario(t, seed, [fault]) for seed in options.seeds] for t in lengths]
-        row(f"`{fault.name}`", *(false_faults(scenarios, options) for scenarios in columns))
+        seeds = options.seeds[:10]
+        columns = [[calibrated(Scenario(t, seed, [fault]))[1] for seed in seeds] for t in LOOKS]
+        row(f"`{fault.name}`", *(false_faults(models, options) for models in columns))
 
 
 def real(options):
@@ -238,7 +268,8 @@ def real(options):
 
 
 def main():
-    sections = {f.__name__: f for f in (single, pairs, sensors, multipliers, healthy, local, real)}
+    parts = single, changes, pairs, sensors, multipliers, healthy, local, real
+    sections = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=list(sections))
     parser.add_argument("--quick", action="store_true")

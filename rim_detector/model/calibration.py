@@ -11,19 +11,19 @@ import numpy as np
 from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
 from rim_detector.model.blocks import window_sum
-from rim_detector.model.check_dynamics import check_deadband, check_latency
-from rim_detector.model.checks import Checks
 from rim_detector.model.coverage import Coverage, covered
 from rim_detector.model.describe import describe_drift, echo_note, in_words
-from rim_detector.model.diagnosis import check_gains, unmixed
 from rim_detector.model.drive import OMNIDIRECTIONAL, Drive, commands, settled
-from rim_detector.model.fit_dynamics import USUAL, fit_dynamics
+from rim_detector.model.fit_dynamics import fit_dynamics, rough_dynamics
 from rim_detector.model.fit_source import Learned, Run, fit_source
 from rim_detector.model.motion import AXES, WZ, MotionLog, moving
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.response import latest
 from rim_detector.model.screening import ECHO, echoes, with_wheel_twist, without_spikes
 from rim_detector.model.source import WHEEL, Gain, Source, is_source
+from rim_detector.model.standing.checks import Checks
+from rim_detector.model.standing.diagnosis import check_gains, unmixed
+from rim_detector.model.standing.dynamics import check_deadband, check_latency
 from rim_detector.observations import MAX_RESIDUALS
 
 MIN_SECONDS = 27.0  # half a minute, less what starting and stopping take from it
@@ -63,8 +63,10 @@ def calibrate(logs: Sequence[MotionLog]) -> NominalModel:
         return _blind(model, "odometry shows no motion while the robot is told to move")
 
     echoed = [axis for axis in range(len(AXES)) if echoes(raw, axis)]
-    apart = unmixed(with_wheel_twist(log, echoed), whole)
-    dynamics = fit_dynamics(apart) if apart else USUAL
+    measured = with_wheel_twist(log, echoed)
+    rough = rough_dynamics(measured)
+    apart = unmixed(measured, rough, whole)
+    dynamics = fit_dynamics(apart) if apart else rough
     drive = Drive(dynamics, log.command_time, log.command)
     expected = drive.expect(log.time)
     rows = whole & moving(expected.twist)
@@ -74,12 +76,14 @@ def calibrate(logs: Sequence[MotionLog]) -> NominalModel:
     usual = covered(expected, coverage.bounds())
 
     checks = Checks()
-    check_gains(log, expected.twist, whole & usual, dynamics.base, echoed, checks)
-    if apart:
-        check_latency(dynamics, coverage, checks)
-        check_deadband(apart, dynamics, model.rate, checks)
+    if timed := not apart or check_latency(dynamics, coverage, checks):
+        check_gains(log, expected.twist, whole & usual, dynamics.base, echoed, checks)
+    if timed and apart:
+        check_deadband(apart, dynamics, checks)
     model = replace(model, dynamics=dynamics, coverage=coverage)
     model = replace(model, faults=tuple(checks.faults), ruled_out=checks.ruled_out)
+    if not timed:
+        return _blind(model, _no_fit(model))
     turn = drive.cause(log.time)[:, -1]
     run = Run(
         log, expected, turn, rows & usual, model.rate, WZ in echoed, coupled=checks.couples_axes
@@ -110,9 +114,7 @@ def _with_sources(model: NominalModel, run: Run, echoing: list[str]) -> NominalM
                 run = replace(run, rows=healthy if enough else rows, weak_turns=learned.weak_turns)
         elif name in AXES:
             lost = f"{in_words(name)} does not follow the commands; are the topics right?"
-            if model.faults:
-                lost = f"no model fits, since {model.faults[0].description}"
-            return _blind(model, notes[0] if echoed else lost)
+            return _blind(model, notes[0] if echoed else _no_fit(model) if model.faults else lost)
         else:
             notes.append(f"{in_words(name)} was not seen to follow the odometry, and is not used")
     if not sources or ("vx" in echoed and not any(name.startswith(WHEEL) for name in sources)):
@@ -136,6 +138,10 @@ def _left_out(name: str, learned: Learned, run: Run) -> list[str]:
     if notes and learned.source.drift:  # so what was left out may never be reported
         notes.append(f"{in_words(name)} {describe_drift(name, learned.source)}")
     return notes
+
+
+def _no_fit(model: NominalModel) -> str:
+    return "no model fits, since " + ", and ".join(fault.description for fault in model.faults)
 
 
 def _blind(model: NominalModel, reason: str) -> NominalModel:

@@ -6,8 +6,8 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from rim_detector.model.check_dynamics import latency_change
 from rim_detector.model.nominal import NominalModel
+from rim_detector.model.standing.dynamics import dynamics_change
 
 _OF_DYNAMICS = {"latency", "deadband"}
 _SAME_GAIN = 0.005
@@ -23,7 +23,7 @@ def reconciled(model: NominalModel, own: NominalModel) -> NominalModel:
     A fault of the model stands until the run rules it out.
     """
     found = own.faults
-    if change := not model.blind and latency_change(model.dynamics, own.dynamics, own.coverage):
+    if change := not model.blind and dynamics_change(model.dynamics, own.dynamics, own.coverage):
         found = (*(fault for fault in found if fault.cause != change.cause), change)
     before, now = ({fault.cause for fault in faults} for faults in (model.faults, found))
     mended = before.intersection(own.ruled_out) - now

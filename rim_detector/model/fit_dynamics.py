@@ -17,8 +17,6 @@ from rim_detector.model.response import Response, latest
 _USUAL_DELAY = 0.2  # s
 _DELAYS = (0.0, 0.05, 0.1, _USUAL_DELAY, 0.3, 0.45, 0.6, 0.8, 1.1, 1.5)
 _TIMEOUTS = (0.1, 0.15, 0.2, 0.25, 0.35, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0)
-_USUAL = Response(latency=0.6 * _USUAL_DELAY, lag=0.4 * _USUAL_DELAY)
-USUAL = Dynamics(vx=_USUAL, vy=_USUAL, wz=_USUAL)
 
 
 def fit_dynamics(log: MotionLog) -> Dynamics:
@@ -46,6 +44,12 @@ def fit_dynamics(log: MotionLog) -> Dynamics:
     if WZ in by_axis and VX in by_axis:
         return _differential_or_car(log, by_axis[WZ], dynamics, start)
     return dynamics
+
+
+def rough_dynamics(log: MotionLog) -> Dynamics:
+    """With the rough timing of the forward speed, which a fault of one side distorts least."""
+    timing = _rough_timing([AxisFit(log, VX, Dynamics())])
+    return Dynamics(vx=timing, vy=timing, wz=timing)
 
 
 def _rough_timing(axes: list[AxisFit]) -> Response:

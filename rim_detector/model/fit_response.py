@@ -13,7 +13,7 @@ from rim_detector.model.motion import STILL, VX
 from rim_detector.model.response import Response
 
 MAX_DEADBAND = 24 * STILL
-_RAMP = ("max_acceleration", "max_deceleration")
+RAMP = ("max_acceleration", "max_deceleration")
 _FALL = 0.08
 _RESOLUTION = 0.01  # of a TurtleBot3's commands
 
@@ -27,7 +27,7 @@ def fit_response(axis: AxisFit, start: Response) -> Response:
     response = _with_speed_limits(axis, replace(response, max_speed=inf, max_reverse=inf))
     response = axis.prefer(response, replace(response, resolution=_RESOLUTION))
     response = _with_deadband(axis, response)
-    limits = [name for name in _RAMP if getattr(response, name) < inf]
+    limits = [name for name in RAMP if getattr(response, name) < inf]
     return axis.refine(response, [*TIMING, *limits])
 
 
@@ -88,7 +88,10 @@ def _with_deadband(axis: AxisFit, response: Response) -> Response:
         return response
     measured = axis.measured[ignored] - np.median(axis.measured - gain * left)
     followed = measured @ speed[ignored] / (speed[ignored] @ speed[ignored])
-    return axis.prefer(response, dead) if abs(followed) < abs(gain) / 2 else response
+    if not abs(followed) < abs(gain) / 2:
+        return response
+    nearby = np.minimum(dead.deadband * np.geomspace(0.8, 1.25, 11), deadbands[-1])
+    return axis.prefer(response, axis.best(replace(dead, deadband=one) for one in nearby.tolist()))
 
 
 def _with_ramp(axis: AxisFit, response: Response) -> Response:
@@ -101,9 +104,9 @@ def _with_ramp(axis: AxisFit, response: Response) -> Response:
     trials = []
     for seconds in (0.2, 0.6, 2.0, 6.0):  # to reach full speed
         quicker = replace(response, latency=min(response.latency, delay / 2), lag=response.lag / 2)
-        ramped = replace(quicker, **dict.fromkeys(_RAMP, float(size / seconds)))
+        ramped = replace(quicker, **dict.fromkeys(RAMP, float(size / seconds)))
         trials.append(axis.refine(ramped, TIMING, rounds=1))
-    ramped = axis.refine(axis.best(trials), [*TIMING, *_RAMP])
-    for name in _RAMP:
+    ramped = axis.refine(axis.best(trials), [*TIMING, *RAMP])
+    for name in RAMP:
         ramped = axis.prefer(replace(ramped, **{name: inf}), ramped)
     return axis.prefer(response, ramped)

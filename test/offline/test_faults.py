@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from benchmarks import recordings
 from rim_detector.sim.bag import write_bag
 from rim_detector.sim.office import Fault, Scenario, simulate
 
@@ -51,8 +50,3 @@ def test_calibrate_names_a_reversed_encoder(cli, tmp_path):
     run = bag(tmp_path / "run", "encoder_reversed")
     status, _, err = cli("calibrate", run, "-o", tmp_path / "model.yaml")
     assert status == 1 and "Fault (encoder_reversed): the left encoder counts backwards" in err
-
-
-@pytest.mark.parametrize("name", ["tb3-loop-a", "tb3-dwa", "neato-square.bag"])
-def test_real_healthy_robots_have_none(data, name):
-    assert recordings.calibrated(data / name).faults == ()

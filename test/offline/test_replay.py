@@ -62,7 +62,7 @@ def test_a_real_lap_is_healthy_until_a_fault_is_injected(cli, data, tmp_path, la
     model = tmp_path / "model.yaml"
     assert cli("calibrate", other, "-o", model)[0] == 0
     result, _ = replayed(cli, lap, "--model", model)
-    assert (result["state"], result["rims"]) == ("watching", [])
+    assert (result["state"], result["rims"], result["faults"]) == ("watching", [], [])
 
     score = recordings.inject(lap, tmp_path / "slow", 0.1, along=0.5)
     (rim,) = replayed(cli, tmp_path / "slow", "--model", model)[0]["rims"]
@@ -79,5 +79,5 @@ def test_no_other_recording_has_a_rim(cli, data, tmp_path):
     cases += [(data / name,) for name in ("tb3-dwa", "tb3-slow-commands", "neato-square.bag")]
     for arguments in cases:
         result, _ = replayed(cli, *arguments)
-        assert (result["state"], result["rims"]) == ("watching", [])
+        assert (result["state"], result["rims"], result["faults"]) == ("watching", [], [])
     assert replayed(cli, data / "raspimouse.bag")[0]["state"] == "blind"

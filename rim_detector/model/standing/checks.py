@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from rim_detector.arrays import Floats
 from rim_detector.fault import CAUSES, StandingFault
-from rim_detector.model.estimate import exceeds, within
+from rim_detector.model.standing.estimate import exceeds, within
 
 _ONE_SIDED = ("unequal_wheels", "encoder", "weak_wheel")
 
@@ -14,6 +14,7 @@ _ONE_SIDED = ("unequal_wheels", "encoder", "weak_wheel")
 class Checks:
     def __init__(self) -> None:
         self.faults: list[StandingFault] = []
+        self.margin = 0.0  # an error that the views may have, beyond their noise
         self._passed: dict[str, bool] = {}
 
     @property
@@ -28,8 +29,8 @@ class Checks:
 
     def fails(self, cause: str, error: Floats, threshold: float) -> bool:
         """Whether an estimate is beyond its threshold. A vague one neither fails nor passes."""
-        self.record(cause, within(error, threshold))
-        return exceeds(error, threshold)
+        self.record(cause, within(error, threshold - self.margin))
+        return exceeds(error, threshold + self.margin)
 
     def record(self, cause: str, passed: bool) -> None:
         """A cause is ruled out once it has passed every check."""

@@ -12,9 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rim_detector.arrays import Floats
-from rim_detector.model.checks import Checks
-from rim_detector.model.estimate import exceeds
-from rim_detector.model.views import Gains, Views
+from rim_detector.model.standing.checks import Checks
+from rim_detector.model.standing.estimate import exceeds
+from rim_detector.model.standing.views import Gains, Views
+
+_ARM_ERROR = 0.02
 
 
 class _Wiring(NamedTuple):
@@ -42,7 +44,7 @@ _WIRINGS = (
         ((0, -1), (-1, 0)), "the right encoder counts backwards", "the right motor runs backwards"
     ),
 )
-_ADVICE = {
+WIRING_ADVICE = {
     "gyro_sign": "Publish the IMU's mounting on /tf_static, or correct the sign in its driver.",
     "encoder_reversed": "Swap that encoder's two channels, or invert it in the driver.",
     "odometry_sign": "Check the encoders' sides and signs. Left turns and forward are positive.",
@@ -56,6 +58,11 @@ class _Hypothesis(NamedTuple):
     motors: _Wiring
     encoders: _Wiring
     gyro: int
+    yaw: int  # of the odometry, on top of a reversed encoder
+
+    @property
+    def counting(self) -> Floats:
+        return np.diag([1, self.yaw]) @ self.encoders.matrix
 
     def faults(self) -> list[tuple[str, str]]:
         motors, encoders, found = self.motors, self.encoders, []
@@ -65,6 +72,8 @@ class _Hypothesis(NamedTuple):
         if encoders not in (_SOUND, motors):
             cause = "odometry_sign" if encoders.matrix[0][0] else "encoder_reversed"
             found.append((cause, encoders.of_encoders))
+        if self.yaw < 0:
+            found.append(("odometry_sign", _WIRINGS[1].of_encoders))
         if self.gyro < 0:
             found.append(("gyro_sign", "the gyro's yaw rate has the wrong sign"))
         return found
@@ -72,35 +81,36 @@ class _Hypothesis(NamedTuple):
     def predicts(self) -> Floats:
         """The wirings from the command to the odometry and localisation, and to the gyro."""
         motion = np.array(self.motors.matrix)
-        return np.vstack([self.encoders.matrix @ motion, motion, self.gyro * motion[1]])
+        return np.vstack([self.counting @ motion, motion, self.gyro * motion[1]])
 
 
-def check_signs(views: Views, checks: Checks) -> Views:
-    """Report the fewest faults that explain which views agree. Returns the views without them."""
+def check_signs(views: Views, checks: Checks) -> Views | None:
+    """Report the fewest faults that explain which views agree.
+
+    Returns the views without them, or None if the faults cannot be undone.
+    """
     gains = [views.gains(view, "command") for view in ("odometry", "localisation", "gyro")]
     arm, known = views.arm()
-    if not known:  # a reversed wheel shows it
-        shown = (abs(one.surge[0] / one.veer[0]) ** 0.5 for one in gains if _is_crossed(one, arm))
-        arm = next((one for one in shown if one > 0), arm)
     seen = np.delete(np.vstack([_wiring(one, arm) for one in gains]), 4, axis=0)
     unseen = np.isnan(seen)
 
     possible = [
         one
-        for one in map(_Hypothesis._make, product(_WIRINGS, _WIRINGS, (1, -1)))
-        if (unseen | (one.predicts() == seen)).all()
+        for one in map(_Hypothesis._make, product(_WIRINGS, _WIRINGS, (1, -1), (1, -1)))
+        if (one.yaw > 0 or not one.encoders.matrix[0][0])
+        and (unseen | (one.predicts() == seen)).all()
     ]
     if not possible:
-        return views
+        return None
     fewest = min(len(one.faults()) for one in possible)
     best, *rivals = (one for one in possible if len(one.faults()) == fewest)
     # Without a witness, a robot that agrees with itself may still be wired in a mirror.
     odometry, localisation, gyro = (not unseen[row].any() for row in (1, 3, 4))
-    for cause in _ADVICE:
+    for cause in WIRING_ADVICE:
         checks.record(cause, odometry and (gyro or (localisation and cause != "gyro_sign")))
 
     for cause, description in best.faults():
-        advice = _ADVICE[cause]
+        advice = WIRING_ADVICE[cause]
         others = [one for rival in rivals for one in rival.faults() if one not in best.faults()]
         if others and any((cause, description) not in rival.faults() for rival in rivals):
             description = f"either {description}, or {others[0][1]}"
@@ -108,9 +118,14 @@ def check_signs(views: Views, checks: Checks) -> Views:
             advice = f"{witness} would tell which, and so would watching it drive. {advice}"
         checks.report(cause, description, advice)
 
+    if 0 in (best.motors.matrix[0][0], best.encoders.matrix[0][0]):
+        # Undoing a reversed wheel takes the arm, whose error then shows in every gain.
+        if rivals or not known:
+            return None
+        checks.margin = _ARM_ERROR
     units = np.array([[1, arm], [1 / arm, 1]])
     views = views.mapped("command", units * best.motors.matrix)
-    views = views.mapped("odometry", units * best.encoders.matrix)  # each is its own inverse
+    views = views.mapped("odometry", units * best.counting.T)  # the transpose undoes a wiring
     return views.mapped("gyro", np.diag([1.0, best.gyro]))
 
 

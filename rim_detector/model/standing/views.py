@@ -9,11 +9,11 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.model.blocks import Blocks
-from rim_detector.model.estimate import regress
 from rim_detector.model.motion import MAP_RATES, POSE_RATES, STILL, VX, VY, WZ, MotionLog
 from rim_detector.model.source import WHEEL
+from rim_detector.model.standing.estimate import regress
 
-_BLOCK = 3.0  # s, long enough for the sensors' different delays not to matter
+_BLOCK = 1.5  # s, long enough for the sensors' different delays not to matter
 _BRIEF = 0.5  # s
 _USUAL_ARM = 0.15  # m
 
@@ -45,7 +45,7 @@ class Views:
         # Between its fixes, localisation only repeats the odometry. So a block ends with a fix.
         fixed = np.abs(log.reading(MAP_RATES[1]) - log.reading(POSE_RATES[1])) > 1e-6
         next_fix = np.minimum.accumulate(np.where(fixed, log.time, np.inf)[::-1])[::-1]
-        blocks = Blocks(np.minimum(next_fix, log.time + width / 2), rows, width)
+        blocks = Blocks(np.minimum(next_fix, log.time + width), rows, width)
         whole = blocks.count > 0.6 * np.median(blocks.count)
         # A rate is a step over its period, so only these weights add up to the steps.
         period = np.minimum(np.diff(log.time, prepend=log.time[0]), _BLOCK) + 1e-9
@@ -77,7 +77,7 @@ class Views:
             Views.of(log, command, rows, _BRIEF) if width > _BRIEF else None,
         )
 
-    def gains(self, view: str, per: str) -> Gains:
+    def gains(self, view: str, per: str, most_noise: float = np.inf) -> Gains:
         """Of the twist in the field `view`, per unit of that in the field `per`."""
         reading, design = getattr(self, view), getattr(self, per)
         # A sideways speed that is missing, or only a lever arm, must not hide the other axes.
@@ -86,7 +86,7 @@ class Views:
         bias = np.full(len(design), float(view == "gyro"))
         design = np.column_stack([design, bias])
         (speed, _, surge, _), (veer, _, turn, _) = (
-            regress(reading[:, axis], design, np.eye(4)[axis]) for axis in (VX, WZ)
+            regress(reading[:, axis], design, np.eye(4)[axis], most_noise) for axis in (VX, WZ)
         )
         return Gains(speed, surge, veer, turn)
 
@@ -101,6 +101,14 @@ class Views:
         arms = [abs(gain[WZ] / gain[VX]) for gain in self.wheel_gains("odometry").values()]
         arms = [arm for arm in arms if 0.02 < arm < 2]
         return (float(np.mean(arms)), True) if len(arms) > 1 else (_USUAL_ARM, False)
+
+    def with_pose(self, axis: int, ratio: float) -> Views:
+        """With one axis of the odometry taken from its pose, of which the twist shows `ratio`."""
+        odometry = np.where(np.arange(3) == axis, self.pose, self.odometry)
+        if axis == VX and ratio:
+            odometry[:, VY] /= ratio
+        brief = self.brief and self.brief.with_pose(axis, ratio)
+        return replace(self, odometry=odometry, brief=brief)
 
     def mapped(self, view: str, matrix: Floats) -> Views:
         """With the speed and yaw rate of one view multiplied by a 2 × 2 matrix."""

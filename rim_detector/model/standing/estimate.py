@@ -35,10 +35,14 @@ def within(error: Floats, threshold: float) -> bool:
     return bool(abs(error[0]) + 2 * sd(error) < threshold)
 
 
-def regress(reading: Floats, design: Floats, ideal: Floats | None = None) -> Floats:
+def regress(
+    reading: Floats, design: Floats, ideal: Floats | None = None, most_noise: float = np.inf
+) -> Floats:
     """The robust estimates of reading = design @ gains, from blocks in time order.
 
     A gain that differs from its `ideal` in only a part of the run is given as ideal: that is a RIM.
+    One that comes and goes quickly looks like noise, unless `most_noise` says what share of the
+    reading that can be.
     """
     gains = np.tile(UNKNOWN, (design.shape[1], 1))
     rows = np.isfinite(reading) & np.isfinite(design).all(axis=1)
@@ -58,7 +62,8 @@ def regress(reading: Floats, design: Floats, ideal: Floats | None = None) -> Flo
         weighted = design.T * weight[..., None, :]
         return np.linalg.solve(weighted @ design + ridge, (weighted @ reading)[..., None])[..., 0]
 
-    floor = 1e-3 * float(np.sqrt(np.mean(reading**2))) + 1e-9
+    size = float(np.sqrt(np.mean(reading**2))) + 1e-6
+    floor = 1e-3 * size
     stretch = np.arange(len(reading)) * STRETCHES // len(reading)
     kept = stretch != np.arange(-1, STRETCHES)[:, None]
     # Least absolute deviations find the commonest behaviour, and Tukey's weights keep to it.
@@ -76,7 +81,7 @@ def regress(reading: Floats, design: Floats, ideal: Floats | None = None) -> Flo
         return gains
     if ideal is not None:
         found = found - (found[0] - ideal[excited]) * [
-            _has_exceptions(error, column * excess, min(3 * noise, 50 * floor))
+            _has_exceptions(error, column * excess, min(3 * noise, most_noise * size))
             for column, excess in zip(design.T, found[0] - ideal[excited], strict=True)
         ]
     gains[excited] = found.T

@@ -1,0 +1,1 @@
+"""Standing faults: what is wrong with a robot everywhere. Start at `diagnosis`."""
