@@ -114,6 +114,10 @@ class TableFit:
     def _reshape(self, part: Tested, informed: bool) -> None:
         model, before = self._model, (part.extent.region.features, part.rivals)
         best = Selection(model, part, self._seed).best(search=informed)
+        # A weak RIM may not be worth its features' costs, but it has passed the test with them.
+        matched = model.matched_filter(part)
+        if sum(map(matched.anomaly, best.rows)) <= matched.anomaly(model.rows[part]) / 2:
+            return
         members = [one for one in model.rows if one is part or one in best.absorbed]
         adopt(model, members, best, lambda extent: Tested(extent, p_value=part.p_value))
         if not informed and part.extent.region.features == before[0]:
