@@ -3,7 +3,6 @@
 Sections: bases, sensors, others, warthog. All run when none is named.
 """
 
-import argparse
 import tempfile
 from collections import Counter
 from dataclasses import replace
@@ -14,7 +13,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
 from benchmarks import recordings
-from benchmarks.common import add_data, heading, row
+from benchmarks.common import heading, row, sections_parser
 from benchmarks.scoring import detect
 from rim_detector.model.calibration import calibrate
 from rim_detector.offline.replay import replay
@@ -218,16 +217,11 @@ def warthog(options):
 
 
 def main():
-    sections = {f.__name__: f for f in (bases, sensors, others, warthog)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--seed", type=int, default=93_000, help="the first one")
-    add_data(parser)
+    parser = sections_parser(__doc__, 93_000, bases, sensors, others, warthog)
     options = parser.parse_args()
     options.seeds = range(options.seed, options.seed + (2 if options.quick else 20))
-    for name in options.sections:
-        sections[name](options)
+    for section in options.sections:
+        section(options)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the benchmarks share: Markdown tables, CPU timers, and where the recordings are."""
 
+import argparse
 import os
 import re
 import resource
@@ -48,3 +49,20 @@ def process(*arguments, **environment):
 def add_data(parser):
     default = os.environ.get("RIM_DETECTOR_DATA")
     parser.add_argument("--data", type=Path, default=default, help="the folder of real recordings")
+
+
+def sections_parser(description, seed, *sections):
+    """The options of a benchmark in sections. `options.sections` are the functions to call."""
+    named = {section.__name__: section for section in sections}
+
+    def section(name):
+        if name not in named:
+            raise argparse.ArgumentTypeError(f"choose from {', '.join(named)}")
+        return named[name]
+
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", type=section, default=sections)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--seed", type=int, default=seed, help="the first one")
+    add_data(parser)
+    return parser

@@ -3,7 +3,6 @@
 Sections: single, changes, pairs, sensors, multipliers, healthy, local, real. All run by default.
 """
 
-import argparse
 import re
 import tempfile
 from collections import Counter
@@ -13,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import recordings
-from benchmarks.common import add_data, heading, row
+from benchmarks.common import heading, row, sections_parser
 from benchmarks.scoring import detect
 from rim_detector.fault import CAUSES, MULTIPLIERS
 from rim_detector.model.calibration import calibrate
@@ -269,19 +268,14 @@ def real(options):
 
 def main():
     parts = single, changes, pairs, sensors, multipliers, healthy, local, real
-    sections = {part.__name__: part for part in parts}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    parser.add_argument("--quick", action="store_true")
+    parser = sections_parser(__doc__, 130_000, *parts)
     parser.add_argument("--verbose", action="store_true", help="also print each miss")
-    parser.add_argument("--seed", type=int, default=130_000, help="the first one")
     parser.add_argument("--runs", type=int, default=20, help="of each case")
     parser.add_argument("--causes", nargs="+", choices=CAUSES, default=CAUSES)
-    add_data(parser)
     options = parser.parse_args()
     options.seeds = range(options.seed, options.seed + (1 if options.quick else options.runs))
-    for name in options.sections:
-        sections[name](options)
+    for section in options.sections:
+        section(options)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 Sections: warehouse, corners, warthog, mrclam. All run when none is named.
 """
 
-import argparse
 import tempfile
 import time
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import floors, recordings
-from benchmarks.common import add_data, heading, row
+from benchmarks.common import heading, row, sections_parser
 from benchmarks.scoring import detect, f1
 from rim_detector.detect.warm_up import warm_up
 from rim_detector.offline.replay import replay
@@ -78,16 +77,11 @@ def mrclam(options):
 
 
 def main():
-    sections = {f.__name__: f for f in (warehouse, corners, warthog, mrclam)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--seed", type=int, default=81_000, help="the first one")
+    parser = sections_parser(__doc__, 81_000, warehouse, corners, warthog, mrclam)
     parser.add_argument("--mrclam", type=Path, help="the folder that holds MRCLAM_Dataset6 and 7")
-    add_data(parser)
     options = parser.parse_args()
-    for name in options.sections:
-        sections[name](options)
+    for section in options.sections:
+        section(options)
 
 
 if __name__ == "__main__":

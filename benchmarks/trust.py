@@ -3,7 +3,6 @@
 Sections: healthy, budget, faults, mixed, robots, real. All run when none is named.
 """
 
-import argparse
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import recordings
-from benchmarks.common import add_data, heading, row
+from benchmarks.common import heading, row, sections_parser
 from benchmarks.scoring import Trial
 from rim_detector.detect.rim import Stage
 from rim_detector.offline.replay import replay
@@ -159,18 +158,13 @@ def real(options):
 
 
 def main():
-    sections = {f.__name__: f for f in (healthy, budget, faults, mixed, robots, real)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--seed", type=int, default=72_000, help="the first one")
+    parser = sections_parser(__doc__, 72_000, healthy, budget, faults, mixed, robots, real)
     parser.add_argument("--runs", type=int, default=20, help="of each fault")
     parser.add_argument("--hours", type=float, nargs="+", default=[8, 2, 2, 1, 1, 1, 1, 1])
-    add_data(parser)
     options = parser.parse_args()
     options.seeds = range(options.seed, options.seed + (3 if options.quick else options.runs))
-    for name in options.sections:
-        sections[name](options)
+    for section in options.sections:
+        section(options)
 
 
 if __name__ == "__main__":

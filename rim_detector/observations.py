@@ -69,7 +69,7 @@ class RimEvidence(NamedTuple):
     is_place: bool
 
 
-class Diagnosis(NamedTuple):
+class Attribution(NamedTuple):
     cause: str | None
     effect: str  # the words that lead the RIM's sentence
     advice: str = ""
@@ -93,7 +93,7 @@ class Schema:
     prior: FeaturePrior | None = None
     residual_priors: tuple[ResidualPrior, ...] = ()
     block: float | None = None  # s over which rows are averaged; 0 if each is a fresh draw
-    diagnose: Callable[[RimEvidence], Diagnosis | None] | None = None
+    diagnose: Callable[[RimEvidence], Attribution | None] | None = None
 
     @property
     def feature_prior(self) -> FeaturePrior:

@@ -13,7 +13,7 @@ from rim_detector.detect.joint import JointShiftModel, Part
 from rim_detector.detect.rim import Pass, Rim
 from rim_detector.detect.shift import information, shift_at
 from rim_detector.detect.window import CONSTANT, CROSS, OWN, ResidualWindow, standard_error
-from rim_detector.observations import Diagnosis, RimEvidence
+from rim_detector.observations import Attribution, RimEvidence
 from rim_detector.region import Region
 
 _MAX_SPOTS = 40
@@ -29,7 +29,7 @@ def summarise(
     left = window.blocks.residual[rows] - model.others(part)[rows] - shift
     diagnosis = _diagnose(window, extent.region, rows, shift, left, weight)
     weight = weight[rows]
-    cause, effect, advice = diagnosis or Diagnosis(None, effects(window, rows, shift, weight))
+    cause, effect, advice = diagnosis or Attribution(None, effects(window, rows, shift, weight))
     mean, error = _mean_shift(window, rows, shift, left, weight)
     offset, gain = _as_affine(window, part.beta, mean)
     spots = window.positions[rows]
@@ -62,7 +62,7 @@ def summarise(
 
 def _diagnose(
     window: ResidualWindow, region: Region, rows: Ints, shift: Floats, left: Floats, weight: Floats
-) -> Diagnosis | None:
+) -> Attribution | None:
     """`shift` and what it has `left` are those of `rows`, and `weight` is that of all blocks."""
     schema, blocks, place = window.schema, window.blocks, window.prior.place
     reach = window.outlier * standard_error(weight[rows])

@@ -15,7 +15,7 @@ from scipy.spatial import cKDTree
 from rim_detector.arrays import Bools, Floats
 from rim_detector.model.motion import AXES, VX, WZ
 from rim_detector.model.source import AGAINST_ODOMETRY, WHEEL, axis_of, is_source
-from rim_detector.observations import Diagnosis, RimEvidence
+from rim_detector.observations import Attribution, RimEvidence
 
 ENCODER, WEAK_WHEEL, DRAG, SLOPE, SLIP = "encoder", "weak_wheel", "drag", "slope", "slip"
 
@@ -44,7 +44,7 @@ class Hypothesis(NamedTuple):
     during: str = ""
 
 
-def diagnose(evidence: RimEvidence) -> Diagnosis | None:
+def diagnose(evidence: RimEvidence) -> Attribution | None:
     """None where the sensors cannot tell."""
     names, weight = evidence.schema.residuals, evidence.weight
     seen = np.count_nonzero(weight[evidence.inside], axis=0) > len(evidence.inside) / 2
@@ -178,7 +178,7 @@ def _is_reversed_on_the_way_back(evidence: RimEvidence, shift: Floats, speed: Fl
     return bool(s1 > s2 / 3 and s1**2 > _MARGIN * s2)
 
 
-def _in_words(best: Hypothesis, size: float) -> Diagnosis | None:
+def _in_words(best: Hypothesis, size: float) -> Attribution | None:
     cause, amount = best.cause, f"{abs(size):.0%}"
     wheel, encoder = (best.part.replace("{}", noun, 1) for noun in ("wheel", "encoder"))
     if cause is None or (size > 0 and cause not in (ENCODER, SLOPE)):
@@ -190,7 +190,7 @@ def _in_words(best: Hypothesis, size: float) -> Diagnosis | None:
         SLOPE: f"a slope makes it {amount} {'faster downhill' if size > 0 else 'slower uphill'}",
         SLIP: f"{wheel} slips by {amount}" if wheel else f"the wheels slip by {amount}",
     }[cause]
-    return Diagnosis(cause, effect + best.during, _ADVICE[cause].format(wheel=wheel))
+    return Attribution(cause, effect + best.during, _ADVICE[cause].format(wheel=wheel))
 
 
 def contradicts_odometry(residuals: tuple[str, ...], shift: Floats, shift_sd: Floats) -> bool:

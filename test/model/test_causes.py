@@ -20,7 +20,7 @@ from benchmarks.scoring import detect
 from rim_detector.detect.detector import Detector
 from rim_detector.detect.saved import timeless
 from rim_detector.model.calibration import calibrate
-from rim_detector.observations import Diagnosis, State
+from rim_detector.observations import Attribution, State
 from rim_detector.planning.query import RimSet
 from rim_detector.sim.floor import Box
 from rim_detector.sim.observed import observations
@@ -137,7 +137,7 @@ def test_a_cause_is_saved_and_still_keeps_a_planner_from_correcting(tmp_path):
 
 def test_a_diagnosis_of_ones_own_leads_the_sentence_after_a_restart_of_the_clock():
     def diagnose(_):
-        return Diagnosis("brake", "the brake rubs when hot", "Let it cool.")
+        return Attribution("brake", "the brake rubs when hot", "Let it cool.")
 
     rows = drive(0, 1.5 * LAP, lambda c: c["time"] > LAP, diagnose=diagnose)
     (rim,) = detect(rows).history()
