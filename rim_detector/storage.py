@@ -73,7 +73,7 @@ def save(
 ) -> None:
     """Store plain data under a header that says what it is.
 
-    A `large` file is written as JSON, which is YAML too and a hundred times as quick.
+    A `large` file is written as JSON, which is YAML too and some fifty times as quick.
     """
     content = {"format": f"rim_detector/{kind}", "version": version, **content}
     if large:

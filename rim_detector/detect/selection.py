@@ -111,9 +111,8 @@ class Selection(Generic[Part]):
         better = options and (not stays or options[0].score(dispersion) > to_beat)
         best = options[0] if better else present
         # What moves with time explains an onset, and so needs none.
-        since = (
-            -math.inf if {*best.extent.region.features} & {*window.prior.monotonic} else own.since
-        )
+        monotonic = {*best.extent.region.features} & {*window.prior.monotonic}
+        since = -math.inf if monotonic else own.since
         if (extent := keep_onset(window, matched, best.extent, since)) is not best.extent:
             best = replace(self._explain([extent, *best.extents[1:]]), absorbed=best.absorbed)
         best = self._where_it_can_show(best)
@@ -124,10 +123,8 @@ class Selection(Generic[Part]):
         window, own = self._window, self._part.extent.region
         if not (window.pose and self._on_path(own)):
             return []
-        headings, there = (
-            places.both_ways(window, self._evidence),
-            window.inside(own.marginal([0, 1])),
-        )
+        headings = places.both_ways(window, self._evidence)
+        there = window.inside(own.marginal([0, 1]))
         opposite = MatchedFilter(-self._matched.s1, self._matched.s2)
         if max(opposite.anomaly(there & window.inside(one)) for one in headings) < _REVERSED:
             return []

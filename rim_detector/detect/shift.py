@@ -85,11 +85,8 @@ def _likely_gains(window: ResidualWindow) -> Floats:
 
 def _select_terms(window: ResidualWindow, s1: Floats, s2: Floats, preference: Floats) -> Bools:
     """Forward selection of up to two terms for each residual."""
-    axes, size, preference = (
-        np.arange(len(s1)),
-        np.einsum("kii->ki", s2) + 1e-300,
-        preference.copy(),
-    )
+    axes, size = np.arange(len(s1)), np.einsum("kii->ki", s2) + 1e-300
+    preference = preference.copy()
     preference[np.abs(s1[:, OWN]) > _likely_gains(window) * size[:, OWN], CROSS] /= 0.6
     gain = s1**2 / size
     first = (gain * preference).argmax(axis=1)
