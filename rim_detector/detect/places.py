@@ -83,6 +83,15 @@ def cover(window: ResidualWindow, log_ratio: Floats, faulty: Ints) -> list[Regio
     return parts if better else whole
 
 
+def near(window: ResidualWindow, rows: Bools) -> Bools:
+    """The blocks within a lane of any of these."""
+    points, lane = window.positions, window.prior.lane
+    known = np.isfinite(points).all(axis=1)
+    distance, _ = cKDTree(points[known & rows]).query(points[known], distance_upper_bound=lane)
+    known[known] = distance < lane
+    return known
+
+
 def both_ways(window: ResidualWindow, evidence: Floats) -> list[Region]:
     """Two halves of all headings, round the line along which the `evidence` was driven over."""
     yaw = window.columns(window.pose[2:])[:, 0]

@@ -120,11 +120,14 @@ class Selection(Generic[Part]):
 
     def _slope(self) -> list[Explanation[Part]]:
         """Places for each heading, if the way back shows the opposite of the shift."""
-        window, own = self._window, self._part.extent.region
-        if not (window.pose and self._on_path(own)):
+        window, own = self._window, self._part.extent
+        if not (window.smooth and window.pose and (self._on_path(own.region) or own.is_episode)):
             return []
         headings = places.both_ways(window, self._evidence)
-        there = window.inside(own.marginal([0, 1]))
+        if own.is_episode:
+            there = places.near(window, self._evidence > 0)
+        else:
+            there = window.inside(own.region.marginal([0, 1]))
         opposite = MatchedFilter(-self._matched.s1, self._matched.s2)
         if max(opposite.anomaly(there & window.inside(one)) for one in headings) < _REVERSED:
             return []
