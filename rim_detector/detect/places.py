@@ -86,7 +86,7 @@ def cover(window: ResidualWindow, log_ratio: Floats, faulty: Ints) -> list[Regio
 def near(window: ResidualWindow, rows: Bools) -> Bools:
     """The blocks within a lane of any of these."""
     points, lane = window.positions, window.prior.lane
-    known = np.isfinite(points).all(axis=1)
+    known = np.isfinite(points.sum(axis=1))
     distance, _ = cKDTree(points[known & rows]).query(points[known], distance_upper_bound=lane)
     known[known] = distance < lane
     return known
