@@ -64,22 +64,13 @@ def _diagnose(
     window: ResidualWindow, region: Region, rows: Ints, shift: Floats, left: Floats, weight: Floats
 ) -> Attribution | None:
     """`shift` and what it has `left` are those of `rows`, and `weight` is that of all blocks."""
-    schema, blocks, place = window.schema, window.blocks, window.prior.place
+    schema, blocks = window.schema, window.blocks
+    if not schema.diagnose:
+        return None
     reach = window.outlier * standard_error(weight[rows])
-    own = shift + np.clip(left, -reach, reach)
-    is_place = bool(place) and region.features[:2] == place
-    evidence = RimEvidence(
-        schema,
-        blocks.context,
-        blocks.predicted,
-        blocks.residual,
-        weight,
-        rows,
-        shift,
-        own,
-        is_place,
-    )
-    return schema.diagnose(evidence) if schema.diagnose else None
+    own, is_place = shift + np.clip(left, -reach, reach), window.prior.is_place(region.features)
+    arrays = blocks.context, blocks.predicted, blocks.residual, weight
+    return schema.diagnose(RimEvidence(schema, *arrays, rows, shift, own, is_place))
 
 
 def _mean_shift(
