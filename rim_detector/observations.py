@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -16,6 +16,8 @@ from rim_detector.prior import FeaturePrior, ResidualPrior
 
 MAX_FEATURES = 1024
 MAX_RESIDUALS = 16
+MAX_EVENTS = 16
+MAX_CATEGORIES = 64  # values of one feature
 MAX_BATCH_ROWS = 20_000
 DRIFT_SDS = 5.0  # a shift of fewer SDs of a residual's drift is not reported
 
@@ -94,6 +96,9 @@ class Schema:
     residual_priors: tuple[ResidualPrior, ...] = ()
     block: float | None = None  # s over which rows are averaged; 0 if each is a fresh draw
     diagnose: Callable[[RimEvidence], Attribution | None] | None = None
+    events: tuple[str, ...] = ()  # things that should not happen, such as a stall
+    # The values so far of each feature that is text. The context holds their `category_code`.
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
 
     @property
     def feature_prior(self) -> FeaturePrior:
@@ -109,9 +114,9 @@ class Schema:
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """A batch of n samples in time order, with d features and k residuals.
+    """A batch of n samples in time order, with d features, k residuals and e events.
 
-    A row with no valid residual (parked, paused, calibrating) is no evidence for or against a
+    A row in which nothing is seen (parked, paused, calibrating) is no evidence for or against a
     RIM, but still tells where the robot is and how it moves.
     """
 
@@ -122,6 +127,18 @@ class Observations:
     predicted: Floats  # (n, k) what shifts may scale with; zeros for constant shifts only
     covariance: Floats  # (n, k, k) long-run: the mean of m samples in a row has about this / m
     valid: Bools  # (n, k)
+    # (n, e) 1 as it happens or goes on, 0 if it does not, NaN if it could not or would go unseen
+    events: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+    def __post_init__(self) -> None:
+        if self.events.shape == (0, 0):
+            unseen = np.full((len(self), len(self.schema.events)), np.nan)
+            object.__setattr__(self, "events", unseen)
+
+    @property
+    def seen(self) -> Bools:
+        """The rows that are evidence."""
+        return np.hstack([self.valid, self.events >= 0]).any(axis=1)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -130,7 +147,8 @@ class Observations:
         return Observations(self.schema, *(array[rows] for array in self.arrays()))
 
     def arrays(self) -> tuple[np.ndarray, ...]:
-        return self.time, self.context, self.residual, self.predicted, self.covariance, self.valid
+        model = self.residual, self.predicted, self.covariance, self.valid
+        return self.time, self.context, *model, self.events
 
     @staticmethod
     def concatenate(batches: Sequence[Observations]) -> Observations:
@@ -147,8 +165,15 @@ class Observations:
                 f"{n} rows, {d} features and {k} residuals: the limits are {MAX_BATCH_ROWS} rows,"
                 f" {MAX_FEATURES} features and 1 to {MAX_RESIDUALS} residuals"
             )
-        if len(set(schema.features)) < d or len(set(schema.residuals)) < k:
-            raise RimError("feature and residual names must be unique")
+        if (e := len(schema.events)) > MAX_EVENTS:
+            raise RimError(f"{e} events: the limit is {MAX_EVENTS}")
+        if any(
+            len({*one}) < len(one) for one in (schema.features, schema.residuals, schema.events)
+        ):
+            raise RimError("feature, residual and event names must be unique")
+        for name, values in schema.categories.items():
+            if name not in schema.features or len(values) > MAX_CATEGORIES:
+                raise RimError(f"{name!r} must be a feature with at most {MAX_CATEGORIES} values")
         for name in ("units", "drift", "gain_sd", "residual_priors"):
             if len(getattr(schema, name)) not in (0, k):
                 raise RimError(f"{name} must be empty, or hold a value per residual")
@@ -156,9 +181,10 @@ class Observations:
             schema.prior.check(schema.features)
         if not np.isfinite([*schema.drift, *schema.gain_sd]).all():
             raise RimError("drift and gain_sd must be finite")
-        shapes = [(n,), (n, d), (n, k), (n, k), (n, k, k), (n, k)]
+        shapes = [(n,), (n, d), (n, k), (n, k), (n, k, k), (n, k), (n, e)]
         if [array.shape for array in self.arrays()] != shapes:
-            raise RimError(f"array lengths do not match {n} rows, {d} features and {k} residuals")
+            sizes = f"{n} rows, {d} features and {k} residuals" + f", with {e} events" * bool(e)
+            raise RimError(f"array lengths do not match {sizes}")
 
         numbers = (self.time, self.residual, self.predicted, self.covariance.reshape(n, k * k))
         good = (np.abs(np.column_stack(numbers)) < 1e30).all(axis=1)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -16,6 +17,11 @@ PLACE = ("x", "y")
 IN_FRAME = (*PLACE, "yaw")
 
 
+def category_code(text: str) -> float:
+    """The number that stands for a text in a context, the same in every run."""
+    return float(zlib.crc32(text.encode(errors="surrogatepass")))
+
+
 @dataclass(frozen=True, eq=False)
 class Region:
     """The points whose offset d from `center` has dᵀ shape⁻¹ d < 1.
@@ -23,6 +29,7 @@ class Region:
     Offsets in angles are wrapped. Where `open_side` is +1 (or -1), any positive (or negative)
     offset counts as 0, so the region has no end on that side. With no features it is everywhere.
     Of the features in `absolute` only the size counts, so that "in hard turns" is one region.
+    A feature in `categories` has an offset of 0 at the values listed there, and of 2 at others.
     """
 
     features: tuple[str, ...]
@@ -31,6 +38,7 @@ class Region:
     open_side: Ints  # (m,)
     angular: Bools  # (m,)
     absolute: tuple[str, ...] = ()
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @staticmethod
     @cache
@@ -46,6 +54,11 @@ class Region:
         return Region(
             (name,), np.array([center]), np.array([[half**2]]), np.array([side]), np.array([False])
         )
+
+    @staticmethod
+    def among(name: str, values: Sequence[str]) -> Region:
+        """The region in which a feature that is text has one of these values."""
+        return replace(Region.interval(name, -1.0, 1.0), categories={name: tuple(sorted(values))})
 
     @property
     def needs_frame(self) -> bool:
@@ -70,14 +83,17 @@ class Region:
         """As plain data, for files and JSON."""
         arrays = ("center", "shape", "open_side", "angular")
         numbers = {name: getattr(self, name).tolist() for name in arrays}
-        return {"features": [*self.features], **numbers, "absolute": self.is_absolute}
+        categories = {name: [*values] for name, values in self.categories.items()}
+        rest = {"absolute": self.is_absolute, "categories": categories}
+        return {"features": [*self.features], **numbers, **rest}
 
     def marginal(self, columns: Sequence[int]) -> Region:
         """What is left of it in these of its features."""
         keep = list(columns)
         features, shape = tuple(self.features[c] for c in keep), self.shape[np.ix_(keep, keep)]
         flags = self.open_side[keep], self.angular[keep], self.absolute
-        return Region(features, self.center[keep], shape, *flags)
+        categories = {name: one for name, one in self.categories.items() if name in features}
+        return Region(features, self.center[keep], shape, *flags, categories)
 
     def intersection(self, other: Region) -> Region:
         """The ellipsoid that reaches as far as both do. Their features must differ."""
@@ -88,7 +104,8 @@ class Region:
             for name in ("center", "open_side", "angular")
         )
         features, absolute = self.features + other.features, self.absolute + other.absolute
-        return Region(features, center, shape, open_side, angular, absolute)
+        categories = {**self.categories, **other.categories}
+        return Region(features, center, shape, open_side, angular, absolute, categories)
 
     def project(self, context: Floats, names: Sequence[str]) -> Floats:
         """This region's columns of a context, with NaN for what is missing or infinite."""
@@ -103,6 +120,10 @@ class Region:
         if self.absolute:
             points = np.where(self.is_absolute, np.abs(points), points)
         offset = points - self.center
+        for name, values in self.categories.items():
+            codes = points[..., (column := self.features.index(name))]
+            outside = 2.0 * ~np.isin(codes, [*map(category_code, values)])
+            offset[..., column] = np.where(np.isnan(codes), np.nan, outside)
         if self.angular.any():
             offset = np.where(self.angular, wrap(offset), offset)
         if self.open_side.any():

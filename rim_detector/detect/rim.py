@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
@@ -19,6 +20,15 @@ class Stage(str, Enum):
     RETIRED = "retired"
 
 
+class Kind(str, Enum):
+    """The way in which the model is wrong."""
+
+    SHIFT = "shift"  # in the mean of the residuals
+    SPREAD = "spread"  # they swing more widely about the right mean
+    DELAY = "delay"  # the motion comes later
+    EVENTS = "events"  # stalls, jumps or failures are more frequent
+
+
 @dataclass(frozen=True)
 class Pass:
     """One visit to a region, or one spell of a fault that comes and goes."""
@@ -32,7 +42,8 @@ class Pass:
 class Rim:
     """Inside `region`, expect `predicted + offset + gain @ predicted` instead of `predicted`.
 
-    Where RIMs overlap, their shifts add.
+    Where RIMs overlap, their shifts add. Kinds other than `SHIFT` leave the mean as it is: their
+    `offset`, `gain`, `shift` and `shift_sd` are 0, and `size` says how large they are.
     """
 
     id: int
@@ -69,11 +80,20 @@ class Rim:
     cause: str | None = None  # the physical one; None where the sensors cannot tell
     advice: str = ""  # what to do about the cause
     effect: str = ""  # what is wrong, in the words that lead `description`
+    kind: Kind = Kind.SHIFT
+    # SPREAD: how many times wider each residual swings. DELAY: s by which each comes later.
+    # EVENTS: the share of passes, or of a table's rows, in which each event happens.
+    size: Mapping[str, float] = field(default_factory=dict)
     feature_names: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def features(self) -> tuple[str, ...]:
         return self.region.features
+
+    @property
+    def categories(self) -> Mapping[str, tuple[str, ...]]:
+        """For each feature that is text, the values that lie inside."""
+        return self.region.categories
 
     @property
     def is_place(self) -> bool:
@@ -108,6 +128,7 @@ class Rim:
         """As plain data, for JSON."""
         return {
             "id": self.id,
+            "kind": self.kind.value,
             "description": self.description,
             "cause": self.cause,
             "advice": self.advice,
@@ -115,6 +136,7 @@ class Rim:
             "frame_id": self.frame_id,
             "shift": dict(zip(self.residuals, self.shift.tolist(), strict=True)),
             "shift_sd": dict(zip(self.residuals, self.shift_sd.tolist(), strict=True)),
+            "size": dict(self.size),
             "anomaly": self.anomaly,
             "p_value": self.p_value,
             "support": self.support,

@@ -12,6 +12,8 @@ AXES = ("vx", "vy", "wz")
 VX, VY, WZ = range(3)
 UNITS = ("m/s", "m/s", "rad/s")
 STILL = np.array([0.005, 0.005, 0.02])  # per axis: anything slower is standing still
+STALL, LOCALISATION_JUMP, ODOMETRY_JUMP = "stall", "localisation_jump", "odometry_jump"
+GOAL_ABORTED, RECOVERY = "goal_aborted", "recovery"
 # Channels that are no residuals: how the odometry's own pose moves, and how the localised one does.
 POSE_RATES, MAP_RATES = ("pose_vx", "pose_wz"), ("map_vx", "map_wz")
 
@@ -50,6 +52,7 @@ class Prediction:
     spikes: int  # samples
     uncovered: int  # samples of motion that the calibration did not cover, judged or not
     stalled: int  # samples in which the whole base ignored its commands
+    stall: Floats  # (n,) the event STALL, as in Observations.events
 
 
 def moving(twist: Floats) -> Bools:

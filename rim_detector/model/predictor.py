@@ -69,14 +69,16 @@ class Predictor:
         jumped, spikes = self._jumps(residual, self._spike * np.sqrt(variance), valid)
         sound = present & ~jumped
         readings = predicted + self._bias + residual
-        stalled, stopping = self._stalls.step(log.time, readings, predicted, sound)
+        stalled, stopping, stuck = self._stalls.step(log.time, readings, predicted, sound)
         doubtful = self._headroom.doubtful(log.time, expected.twist, predicted, residual, sound)
         valid &= sound & ~doubtful & ~(stalled | stopping)[:, None]
         beyond = ~covered(expected, self._bounds) | doubtful.any(axis=1)
         uncovered, ignored = (int(np.count_nonzero(judged & one)) for one in (beyond, stalled))
         command = drive.cause(log.time) * commanded[:, None]
         self._forget(drive, log)
-        return Prediction(command, predicted, residual, variance, valid, spikes, uncovered, ignored)
+        stall = np.where(judged & sound.any(axis=1) & (not self._model.blind), stuck, np.nan)
+        counts = spikes, uncovered, ignored
+        return Prediction(command, predicted, residual, variance, valid, *counts, stall)
 
     def _drive(self, log: MotionLog) -> Drive:
         time, command = commands(log)

@@ -11,6 +11,7 @@ from rim_detector.model.source import AGAINST_ODOMETRY, axis_of
 from rim_detector.model.trailing import Since, Trailing
 
 _WINDOW = 0.5  # s that speeds are averaged over
+_STUCK = 0.7  # s, beyond the window
 _RESTART = 5.0  # s that a base may take to get back up to speed
 
 
@@ -28,13 +29,13 @@ class Stalls:
         )
         self._window = Trailing(_WINDOW, model.rate, 2 * len(sources))
         self._before = Trailing(_WINDOW / 2, model.rate, 3)
-        self._since = Since(2)
+        self._since = Since(3)
 
     def step(
         self, time: Floats, readings: Floats, predicted: Floats, sound: Bools
-    ) -> tuple[Bools, Bools]:
-        """The samples from a standstill until the base is back up to speed, and those that may be
-        leading into one. A stop cannot be foreseen, so any steep loss of speed is such a lead."""
+    ) -> tuple[Bools, Bools, Bools]:
+        """The samples from a standstill until the base is back up to speed, those that may be
+        leading into one, and those of one that has lasted too long for a late start."""
         scale = (sound & self._driven) / self._at_rest
         both = np.hstack([readings * scale, predicted * scale]).clip(-1e6, 1e6)
         moved, told = np.hsplit(self._window.means(both), 2)
@@ -45,8 +46,8 @@ class Stalls:
             np.column_stack([still, speed, short])
         ).T
         # A start that is a moment late is no stall.
-        events = np.column_stack([still & (was_still > 0), speed > 0.95 * asked])
-        stalled, followed = self._since.of(time, events).T
+        events = np.column_stack([still & (was_still > 0), speed > 0.95 * asked, ~still])
+        stalled, followed, standing = self._since.of(time, events).T
         falling = np.minimum(old_speed - speed, short - old_short) > 0.5
         braking = falling & (short > np.maximum(0.2 * asked, 1))
-        return stalled < np.minimum(followed, _RESTART), still | braking
+        return stalled < np.minimum(followed, _RESTART), still | braking, standing > _STUCK

@@ -26,7 +26,7 @@ class _Kept:
         self.bytes = _OVERHEAD + len(self._context) + sum(a.nbytes for a in self._rest.arrays())
         # How long the rows with evidence lasted, dropouts aside.
         steps = sorted(batch.time[1:] - batch.time[:-1]) or [0.0]
-        self.seconds = float(steps[len(steps) // 2] * batch.valid.any(axis=1).sum())
+        self.seconds = float(steps[len(steps) // 2] * batch.seen.sum())
 
     def batch(self) -> Observations:
         shape = len(self._rest), len(self._rest.schema.features)
@@ -52,7 +52,7 @@ class RollingBuffer:
         """Keep a batch, and return its number."""
         kept = _Kept(self.next_number, batch)
         self.next_number += 1
-        if not batch.valid.any():
+        if not batch.seen.any():
             self._idle.append(kept)
             return kept.number
         self._evidence.append(kept)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rim_detector.arrays import Floats
-from rim_detector.model.motion import AXES, UNITS
+from rim_detector.model.motion import AXES, STALL, UNITS
 from rim_detector.model.nominal import NominalModel
 from rim_detector.observations import Schema
 from rim_detector.observe import depth
@@ -95,6 +95,7 @@ def schema_of(features: tuple[str, ...], model: NominalModel | None, frame: Fram
         frame_id=frame.id,
         frame_epoch=frame.epoch,
         map_id=frame.map_id,
+        events=(STALL,),
     )
 
 

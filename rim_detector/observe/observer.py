@@ -182,10 +182,11 @@ class Observer:
         covariance = variance[:, :, None] * np.eye(variance.shape[1])
         valid = result.valid & (rows.log.time <= self._echo.found_at)[:, None]
         arrays = rows.log.time, context, result.residual, result.predicted, covariance, valid
+        events = np.where(rows.log.time <= self._echo.found_at, result.stall, np.nan)[:, None]
         batches = []
         for frame, numbers in groupby(part, rows.places.frames.__getitem__):
             schema = schema_of(self._features, model, frame)
-            batches.append(Observations(schema, *arrays)[np.fromiter(numbers, int)])
+            batches.append(Observations(schema, *arrays, events)[np.fromiter(numbers, int)])
         return batches
 
     def _blind_for_good(self) -> str | None:
@@ -256,4 +257,5 @@ def _uncalibrated(rows: Rows) -> Prediction:
     """Until there is a model, the command stands in for the prediction, and nothing is valid."""
     residual = rows.log.twist - rows.command
     variance, valid = np.ones_like(residual), np.zeros_like(residual, bool)
-    return Prediction(rows.command, rows.command, residual, variance, valid, 0, 0, 0)
+    stall = np.full(len(residual), np.nan)
+    return Prediction(rows.command, rows.command, residual, variance, valid, 0, 0, 0, stall)

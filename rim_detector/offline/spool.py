@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 import weakref
 from collections.abc import Iterator
+from dataclasses import fields
 
 import numpy as np
 
@@ -30,4 +31,4 @@ class Spool:
     def __iter__(self) -> Iterator[Observations]:
         for schema, position in self._index:
             self._file.seek(position)
-            yield Observations(schema, *(np.load(self._file) for _ in range(6)))
+            yield Observations(schema, *(np.load(self._file) for _ in fields(Observations)[1:]))

@@ -56,6 +56,7 @@ def batches(run: Run, model: NominalModel, features: int = 100) -> Iterator[Obse
             prediction.predicted[rows],
             prediction.variance[rows, :, None] * np.eye(len(model.residuals)),
             prediction.valid[rows],
+            prediction.stall[rows, None],
         )
 
 
