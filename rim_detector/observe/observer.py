@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from itertools import groupby
 from typing import Any
@@ -32,6 +32,8 @@ _NEWS = 60.0  # s
 LOOKS = 60.0, 240.0  # s of motion: a first look for standing faults, and a precise one
 _HEADING_ERROR = 0.2  # of each turn; beyond it, dead reckoning soon means nothing
 
+Reader = Callable[[Any, float], None]
+
 
 class Observer:
     """Makes a row of context and residuals from each odometry sample. Not thread-safe.
@@ -54,7 +56,8 @@ class Observer:
         self._executor = executor
         self._features = feature_names(settings)
         self._sources = context_sources(settings, self.aligner.mounts)
-        self.aligner.readers |= {role: source.add for role, source in self._sources.items()}
+        for role, source in self._sources.items():
+            self.aligner.readers[role] = _chained(self.aligner.readers.get(role), source.add)
         self._sight = Sight()
         self._told: dict[str, float] = {}
         self._read: set[str] = set()  # channels that have had a value
@@ -245,6 +248,20 @@ class Observer:
         if unread and self.aligner.traffic.seconds > WARM_UP:
             return [f"nothing has come in for the model's {', '.join(unread)}"]
         return []
+
+
+def _chained(first: Reader | None, second: Reader) -> Reader:
+    """One role may feed both a residual and the context. A refusal by one spares the other."""
+    if first is None:
+        return second
+
+    def both(message: Any, now: float) -> None:
+        try:
+            first(message, now)
+        finally:
+            second(message, now)
+
+    return both
 
 
 def _oversampling(rows: Rows, model: NominalModel | None) -> Floats:
