@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rim_detector.cli.common import add_json, add_params, print_result
-from rim_detector.fault import Diagnosis, StandingFault, in_brief
+from rim_detector.fault import Diagnosis, in_brief
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,11 +24,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     settings = Settings.load(arguments.params)
     model = NominalModel.load(arguments.model) if arguments.model else None
-    result = check(arguments.bag, settings, model)
-    print_result(arguments, _text(result), result)
+    result, diagnosis = check(arguments.bag, settings, model)
+    print_result(arguments, _text(result, diagnosis), result)
 
 
-def _text(result: dict[str, Any]) -> str:
+def _text(result: dict[str, Any], diagnosis: Diagnosis) -> str:
     table = [("role", "topic", "type", "messages", "rate", "clock skew")]
     for role, topic in result["topics"].items():
         skew = "" if topic["clock_skew"] is None else f"{topic['clock_skew']:.3f} s"
@@ -54,12 +54,9 @@ def _text(result: dict[str, Any]) -> str:
     }
     if result["state"] != "watching":
         facts["State"] += f" ({result['reason']})"
-    faults, accepted = (
-        tuple(StandingFault(**one) for one in result[key]) for key in ("faults", "accepted_faults")
-    )
-    if faults:
+    if faults := diagnosis.faults:
         facts["State"] += f", with {in_brief(faults)}"
     lines += ["", *(f"{name + ':':11}{value}" for name, value in facts.items() if value)]
     lines += [f"Problem: {text}" for text in result["problems"]]
-    lines += [*map(str, faults), *Diagnosis(faults, accepted, result["unchecked"]).remarks()]
+    lines += [*map(str, faults), *diagnosis.remarks()]
     return "\n".join(lines)

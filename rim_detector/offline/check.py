@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from rim_detector.fault import Diagnosis
 from rim_detector.model.nominal import NominalModel
 from rim_detector.observe.observer import Observer
 from rim_detector.observe.topics import ROLES
@@ -15,8 +16,10 @@ from rim_detector.offline.bag_runs import model_for, observe_bag, self_calibrate
 from rim_detector.settings import Settings
 
 
-def check(path: Path, settings: Settings, model: NominalModel | None = None) -> dict[str, Any]:
-    """Plain data, as `rim-detector check --json` prints it."""
+def check(
+    path: Path, settings: Settings, model: NominalModel | None = None
+) -> tuple[dict[str, Any], Diagnosis]:
+    """Plain data, as `rim-detector check --json` prints it, and the diagnosis in it."""
     with Bag(path, settings) as bag:
         given, own = model, self_calibrate(bag, settings)
         model = model_for(own, given)
@@ -25,7 +28,7 @@ def check(path: Path, settings: Settings, model: NominalModel | None = None) -> 
         status, aligner = verdict(bag, observer), observer.aligner
         # The numbers of a blind model mean nothing.
         model, own, given = (None if one and one.blind else one for one in (model, own, given))
-        return {
+        content = {
             "state": status.state.value,
             "reason": status.verdict,
             **asdict(observer.diagnosis),
@@ -45,6 +48,7 @@ def check(path: Path, settings: Settings, model: NominalModel | None = None) -> 
             "spikes": int(status.details.get("spikes", 0)),
             "problems": list(status.problems),
         }
+    return content, observer.diagnosis
 
 
 def _measured(flow: Flow) -> dict[str, Any]:
