@@ -1,5 +1,6 @@
-# n samples in time order, each with d features and k residuals. Matrices are row-major.
-# Limits: n <= 20000, d <= 1024, 1 <= k <= 16. A batch with n = 0 only reports its source's state.
+# n samples in time order, each with d features, k residuals and e events.
+# Matrices are row-major. Limits: n <= 20000, d <= 1024, 1 <= k <= 16, e <= 16.
+# A batch with n = 0 only reports its source's state.
 
 std_msgs/Header header  # frame_id is the frame of the features x, y and yaw
 
@@ -31,3 +32,8 @@ float64[] gain_sd    # k; relative error of the nominal model
 string model_id      # changes when residuals start to come from another nominal model
 int64 frame_epoch    # changes when earlier positions stop being comparable
 string map_id        # names the map across restarts; empty in a drifting frame
+
+string[] event_names  # e things that should not happen, such as "stall"
+# n x e; 1 as it happens or goes on, 0 if it does not, NaN if it could not or would go unseen
+float64[] events
+Category[] categories  # the features that are text, each with its values so far: at most 64

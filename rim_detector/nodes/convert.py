@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 
 import numpy as np
 from geometry_msgs.msg import Point
 
 from rim_detector.arrays import Floats
-from rim_detector.detect.rim import Rim, Stage
+from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.errors import RimError
 from rim_detector.fault import StandingFault
-from rim_detector.msg import ObservationBatch
+from rim_detector.msg import Category, ObservationBatch
 from rim_detector.msg import Rim as RimMessage
 from rim_detector.msg import StandingFault as FaultMessage
 from rim_detector.observations import Observations, Schema
@@ -25,11 +25,23 @@ def flat(values: Floats) -> array[float]:
     return array("d", np.asarray(values, float).tobytes())
 
 
-def matrix(values: Sequence[float] | Floats, name: str, *shape: int) -> Floats:
+def matrix(values: Sequence | Floats, name: str, *shape: int, dtype: type = float) -> np.ndarray:
     """A message's row-major field as an array."""
     if len(values) != np.prod(shape):
         raise RimError(f"{name} has {len(values)} values, not {' x '.join(map(str, shape))}")
-    return np.asarray(values, float).reshape(shape)
+    return np.asarray(values, dtype).reshape(shape)
+
+
+def _named(names: Sequence[str], values: Sequence[float], field: str) -> dict[str, float]:
+    return dict(zip(names, matrix(values, field, len(names)).tolist(), strict=True))
+
+
+def _category_messages(categories: Mapping[str, Sequence[str]]) -> list[Category]:
+    return [Category(feature=name, values=list(values)) for name, values in categories.items()]
+
+
+def _categories(messages: Sequence[Category]) -> dict[str, tuple[str, ...]]:
+    return {one.feature: tuple(one.values) for one in messages}
 
 
 def batch_message(observations: Observations) -> ObservationBatch:
@@ -50,6 +62,9 @@ def batch_message(observations: Observations) -> ObservationBatch:
         model_id=schema.model_id,
         frame_epoch=int(schema.frame_epoch),
         map_id=schema.map_id,
+        event_names=list(schema.events),
+        events=flat(observations.events),
+        categories=_category_messages(schema.categories),
     )
     message.header.frame_id = schema.frame_id
     return message
@@ -68,6 +83,8 @@ def batch_observations(message: ObservationBatch) -> Observations:
         frame_id=message.header.frame_id,
         frame_epoch=message.frame_epoch,
         map_id=message.map_id,
+        events=tuple(message.event_names),
+        categories=_categories(message.categories),
     )
     n, d, k = len(message.time), len(schema.features), len(schema.residuals)
     residual = matrix(message.residual, "residual", n, k)
@@ -81,6 +98,7 @@ def batch_observations(message: ObservationBatch) -> Observations:
         matrix(message.predicted or np.zeros(n * k), "predicted", n, k),
         np.broadcast_to(covariance, (n, k, k)),
         matrix(message.valid or np.ones(n * k), "valid", n, k) != 0,
+        matrix(message.events, "events", n, len(schema.events)),
     )
 
 
@@ -95,8 +113,7 @@ def fault_message(fault: StandingFault) -> FaultMessage:
 
 
 def standing_fault(message: FaultMessage) -> StandingFault:
-    factors = matrix(message.fix_factors, "fix_factors", len(message.fix_parameters)).tolist()
-    fix = dict(zip(message.fix_parameters, factors, strict=True))
+    fix = _named(message.fix_parameters, message.fix_factors, "fix_factors")
     return StandingFault(message.cause, message.description, message.advice, fix)
 
 
@@ -109,6 +126,7 @@ def rim_message(finding: Rim) -> RimMessage:
     return RimMessage(
         id=int(finding.id),
         stage=finding.stage.value,
+        kind=finding.kind.value,
         description=finding.description,
         cause=finding.cause or "",
         advice=finding.advice,
@@ -119,11 +137,14 @@ def rim_message(finding: Rim) -> RimMessage:
         open_side=region.open_side.astype(int).tolist(),
         angular=region.angular.tolist(),
         absolute=region.is_absolute,
+        categories=_category_messages(region.categories),
         residuals=list(finding.residuals),
         offset=flat(finding.offset),
         gain=flat(finding.gain),
         shift=flat(finding.shift),
         shift_sd=flat(finding.shift_sd),
+        size_names=list(finding.size),
+        size=array("d", finding.size.values()),
         anomaly=float(finding.anomaly),
         p_value=float(1 if finding.p_value is None else finding.p_value),
         support=int(finding.support),
@@ -142,10 +163,13 @@ def rim_finding(message: RimMessage) -> Rim:
         np.array(message.open_side, int),
         np.array(message.angular, bool),
         tuple(compress(message.features, message.absolute)),
+        _categories(message.categories),
     )
     return Rim(
         id=message.id,
         stage=Stage(message.stage),
+        kind=Kind(message.kind),
+        size=_named(message.size_names, message.size, "size"),
         region=region,
         frame_id=message.frame_id,
         residuals=tuple(message.residuals),

@@ -13,13 +13,14 @@ from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from rim_detector.detect.rim import Rim, Stage
+from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.nodes.convert import points
 
 _HEIGHT = 0.3  # m, of an ellipsoid
 _SPOT = 0.15  # m
 _TEXT = 0.35  # m
 _SPACE = _TEXT / 2  # RViz 2 takes `scale.x` for the width of a space, which is otherwise huge
+_LABEL_REACH, _LABEL_HEIGHT = 11 * _TEXT, 4 * _TEXT  # m: half the width of a label, and its height
 _COLORS = ((0.9, 0.3, 0.1), (0.1, 0.5, 0.9), (0.8, 0.3, 0.8), (0.1, 0.7, 0.5), (0.9, 0.7, 0.1))
 _CANDIDATE_COLOR = (0.6, 0.6, 0.6)
 
@@ -68,16 +69,23 @@ def _draw(finding: Rim, stamp: Time, labels: list[Point]) -> Iterator[Marker]:
         scale = Vector3(x=_SPOT, y=_SPOT, z=_SPOT)
         yield marker("spots", 0.9, type=Marker.SPHERE_LIST, points=points(spots), scale=scale)
     else:
-        x, y = 0.0, -4 * _TEXT * (finding.id % 8)  # a list below the origin
+        x, y = 0.0, -_LABEL_HEIGHT * (finding.id % 8)  # a list below the origin
 
-    name = "RIM" if confirmed else "candidate"
+    y += 3 * _TEXT
+    # RIMs of several kinds may share a place, so a label climbs over those in its way.
+    for other in sorted(labels, key=lambda label: label.y):
+        if abs(other.x - x) < _LABEL_REACH and abs(other.y - y) < _LABEL_HEIGHT:
+            y = other.y + _LABEL_HEIGHT
+    name = f"{'RIM' if confirmed else 'candidate'} {finding.id}"
+    if finding.kind is not Kind.SHIFT:
+        name += f" ({finding.kind.value})"
     yield marker(
         "labels",
         1.0,
         type=Marker.TEXT_VIEW_FACING,
-        pose=Pose(position=Point(x=x, y=y + 3 * _TEXT, z=1.0)),
+        pose=Pose(position=Point(x=x, y=y, z=1.0)),
         scale=Vector3(x=_SPACE, z=_TEXT),
-        text=textwrap.fill(f"{name} {finding.id}: {finding.description}", 45),
+        text=textwrap.fill(f"{name}: {finding.description}", 45),
     )
 
 

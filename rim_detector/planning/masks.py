@@ -71,7 +71,7 @@ def speed_mask(findings: Iterable[Rim], map_grid: Grid, settings: MaskSettings) 
 
 
 def masked(findings: Iterable[Rim], frame_id: str) -> list[Rim]:
-    """The findings that belong in a mask in this frame."""
+    """The findings that belong in a mask in this frame: places, of whatever kind and size."""
     return [
         finding
         for finding in findings

@@ -1,6 +1,6 @@
 """What a planner asks: am I in a RIM there, what will happen, and what should I command?
 
-A context maps feature names to numbers, or to arrays that broadcast together: one pose, a
+A context maps feature names to numbers or texts, or to arrays that broadcast together: one pose, a
 trajectory, or a batch of rollouts. Answers have that shape, written `...` below.
 """
 
@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rim_detector.arrays import Bools, Floats, Ints
-from rim_detector.detect.rim import Rim, Stage
+from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.errors import RimError
 from rim_detector.model.causes import ENCODER, contradicts_odometry
 from rim_detector.observations import State
+from rim_detector.region import category_code
 
 Values = Mapping[str, ArrayLike]
 
@@ -60,7 +61,7 @@ class Answer:
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """Values corrected for the RIMs that are known to apply."""
+    """Values that allow for the RIMs that are known to apply."""
 
     values: dict[str, Floats]  # (...) each
     certain: Bools  # (...) False where a RIM was left out, or the detector is not watching
@@ -78,7 +79,7 @@ class RimSet:
 
     def query(self, context: Values, frame_id: str = "") -> Answer:
         """Which RIMs contain each context."""
-        columns, shape = _columns(context)
+        columns, shape = self._context(context)
         membership = np.empty((*shape, len(self.findings)), np.uint8)
         for r, finding in enumerate(self.findings):
             membership[..., r] = _membership(finding, columns, shape, frame_id)
@@ -87,7 +88,8 @@ class RimSet:
     def predict(self, context: Values, nominal: Values, frame_id: str = "") -> Correction:
         """The `nominal` prediction, by residual name, plus the shifts of the RIMs it lies in.
 
-        A sensor's error does not move the robot, so it is left out.
+        A sensor's error does not move the robot, so it is left out. Other kinds of RIM have no
+        shift: inside them the values stay as they are, and are not certain.
         """
         value, offset, gain, certain = self._faults(context, nominal, frame_id)
         value = value + offset + (gain @ value[..., None])[..., 0]
@@ -111,11 +113,41 @@ class RimSet:
         values = dict(zip(wanted, np.moveaxis(value, -1, 0), strict=True))
         return Correction(values, certain & (rows == shifted))
 
+    def size(self, context: Values, kind: Kind | str, frame_id: str = "") -> Correction:
+        """The largest `Rim.size` among the RIMs of one kind that contain each context, by name.
+
+        In none of them, a spread is 1 and the others are 0.
+        """
+        sized = [one.value for one in Kind if one is not Kind.SHIFT]
+        if kind not in sized:
+            raise RimError(f"the kinds with a size are {', '.join(sized)}; for shifts, use predict")
+        columns, shape = self._context(context)
+        sizes: dict[str, Floats] = {}
+        certain = np.full(shape, self.state == State.WATCHING)
+        for finding in self.findings:
+            if finding.kind == kind:
+                membership = _membership(finding, columns, shape, frame_id)
+                certain &= membership != Membership.MAY_APPLY
+                for name, size in finding.size.items():
+                    own = np.where(membership == Membership.INSIDE, size, kind == Kind.SPREAD)
+                    sizes[name] = np.maximum(sizes.get(name, own), own)
+        return Correction(sizes, certain[()])
+
+    def _context(self, context: Values) -> tuple[dict[str, Floats], tuple[int, ...]]:
+        """Text is refused only for a feature that some RIM takes as a number."""
+        texts = {name for one in self.findings for name in one.categories}
+        numbers = {name for one in self.findings for name in one.features} - texts
+        if not hasattr(context, "keys"):
+            raise RimError("expected a context that maps feature names to values")
+        return _columns(
+            {name: context[name] if name in numbers else _coded(context[name]) for name in context}
+        )
+
     def _faults(
         self, context: Values, values: Values, frame_id: str
     ) -> tuple[Floats, Floats, Floats, Bools]:
         """The k values (..., k), the offset and gain that act on them, and where that is all."""
-        columns, shape = _columns(context)
+        columns, shape = self._context(context)
         given, shape = _columns(values, shape)
         if not given or not all(np.isfinite(column).all() for column in given.values()):
             raise RimError("give finite values to correct, by residual name, such as vx and wz")
@@ -123,16 +155,14 @@ class RimSet:
         offset, gain = np.zeros(value.shape), np.zeros((*value.shape, len(given)))
         certain = np.full(shape, self.state == State.WATCHING)
         for finding in self.findings:
-            if finding.cause == ENCODER:
+            if finding.kind is Kind.SHIFT and finding.cause == ENCODER:
                 continue
             membership = _membership(finding, columns, shape, frame_id)
             inside = membership == Membership.INSIDE
             certain &= membership != Membership.MAY_APPLY
             if not inside.any():
                 continue
-            if not finding.cause and contradicts_odometry(
-                finding.residuals, finding.shift, finding.shift_sd
-            ):
+            if finding.kind is not Kind.SHIFT or _is_doubtful(finding):
                 certain &= ~inside
                 continue
             pick = np.array([[name == own for own in finding.residuals] for name in given], float)
@@ -141,6 +171,28 @@ class RimSet:
             if (pick @ finding.gain)[:, ~pick.any(axis=0)].any():  # scales with a value not given
                 certain &= ~inside
         return value, offset, gain, certain[()]
+
+
+def _is_doubtful(finding: Rim) -> bool:
+    """Whether its shift may be a sensor's error."""
+    shift = finding.residuals, finding.shift, finding.shift_sd
+    return not finding.cause and contradicts_odometry(*shift)
+
+
+def _coded(values: ArrayLike) -> ArrayLike:
+    """With each text as its code, and NaN for an empty one. Numbers are codes already."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        return values
+    return _code_each(np.asarray(values, object))
+
+
+def _code(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return category_code(value) if value else np.nan
+
+
+_code_each = np.frompyfunc(_code, 1, 1)
 
 
 def _columns(
@@ -166,7 +218,8 @@ def _membership(
     missing, near = np.zeros(shape, bool), np.ones(shape, bool)
     for m, name in enumerate(region.features):
         missing |= np.isnan(columns[name])
-        if not (region.angular[m] or region.open_side[m] or name in region.absolute):
+        boxed = name not in (*region.absolute, *region.categories)
+        if boxed and not (region.angular[m] or region.open_side[m]):
             near &= np.abs(columns[name] - region.center[m]) <= region.shape[m, m] ** 0.5
     membership = np.array(missing, np.uint8)  # MAY_APPLY or OUTSIDE
     if near.any():

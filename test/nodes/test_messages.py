@@ -6,19 +6,20 @@ import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
 from nodes.made_up import shots
-from planning.findings import finding, region
+from planning.findings import finding, region, sized
 from rclpy.serialization import deserialize_message, serialize_message
 from rim_detector.msg import ObservationBatch, Rim, RimArray
 from rim_detector.srv import QueryRims
 from scipy.spatial.transform import Rotation
 from visualization_msgs.msg import Marker
 
-from rim_detector.detect.rim import Stage
+from rim_detector.detect.rim import Kind, Stage
 from rim_detector.errors import RimError
 from rim_detector.nodes import convert, query
 from rim_detector.nodes.markers import markers
 from rim_detector.observations import State
 from rim_detector.planning.query import RimSet
+from rim_detector.region import Region, category_code
 
 TILTED = finding(
     region(center=(4, 2), shape=[[4.0, 1.5], [1.5, 1.0]]),
@@ -31,6 +32,13 @@ TILTED = finding(
 )
 LEFT_TURNS = finding(
     region(["cmd_wz"], [0.5], [0.2], [1]), id=2, spots=np.array([(1, 1), (2, 5), (np.nan, 0)])
+)
+STICKS = sized(
+    "events",
+    {"stall": 0.75, "recovery": 0.25},
+    TILTED.region.intersection(Region.among("floor", ["Teppich, grün", "mat"])),
+    id=3,
+    cause="stuck",
 )
 
 
@@ -52,6 +60,18 @@ def test_observations_survive_the_wire():
     schema = replace(batch.schema, units=("m",), angles=("wind",), drift=(0.1,), frame_epoch=2**62)
     batch = replace(batch, schema=replace(schema, model_id="m", gain_sd=(0.02,)))
     assert_same(convert.batch_observations(sent(convert.batch_message(batch))), batch)
+
+
+def test_events_and_text_survive_the_wire():
+    batch = shots(3)
+    batch.context[:, 2] = category_code("gusty")
+    schema = replace(batch.schema, events=("stall", "fell"), categories={"wind": ("gusty", "calm")})
+    batch = replace(batch, schema=schema, events=np.array([[0, 1], [1, np.nan], [0, 0]]))
+    message = sent(convert.batch_message(batch))
+    assert_same(convert.batch_observations(message).well_formed(), batch)
+    message.events.pop()
+    with pytest.raises(RimError, match="events has 5 values"):
+        convert.batch_observations(message)
 
 
 def test_a_batch_needs_only_names_numbers_and_one_covariance():
@@ -78,7 +98,7 @@ def test_a_wrong_length_is_named(field):
 
 
 def test_findings_survive_the_wire():
-    for one in (TILTED, LEFT_TURNS):
+    for one in (TILTED, LEFT_TURNS, STICKS):
         assert_same(convert.rim_finding(sent(convert.rim_message(one))), one)
 
 
@@ -87,6 +107,7 @@ def test_constants_match_the_library():
         name: getattr(RimArray, name) for name in State.__members__
     }
     assert (Stage.CANDIDATE, Stage.CONFIRMED) == (Rim.CANDIDATE, Rim.CONFIRMED)
+    assert all(getattr(Rim, kind.name) == kind.value for kind in Kind)
 
 
 def test_the_formula_in_the_message_comments_gives_the_membership():
@@ -133,6 +154,14 @@ def test_any_other_rim_is_drawn_only_where_it_was_met():
     assert 0 < label.scale.x < label.scale.z  # the width of a space
 
 
+def test_rims_at_one_place_have_labels_apart_that_name_their_kind():
+    drawn = markers([TILTED, STICKS], Time()).markers
+    assert [one.id for one in drawn if one.type == Marker.SPHERE] == [1, 3]
+    first, second = (one for one in drawn if one.ns == "labels")
+    assert second.text.startswith("RIM 3 (events): ")
+    assert second.pose.position.y - first.pose.position.y > 3 * first.scale.z
+
+
 def test_each_array_clears_the_last_and_repeats_no_id():
     nowhere = finding(region(["battery_voltage"], [11], [1]), id=3)
     for findings in ([], [TILTED, LEFT_TURNS, nowhere]):
@@ -160,10 +189,24 @@ def test_a_trajectory_gets_memberships_and_corrections():
     np.testing.assert_allclose(answer.corrected, [0.45, 0.11, 0.5, 0.0])
 
 
+def test_a_query_takes_text_and_returns_the_rims_that_it_names():
+    rims = RimSet([STICKS, finding(region(center=(50, 50)))], State.WATCHING)
+    request = QueryRims.Request(text_features=["floor"], text=["mat", "tile", ""])
+    assert query.answer(rims, request).success
+    request.features, request.context = ["x", "y"], [4.0, 2.0] * 3
+    answer = sent(query.answer(rims, sent(request)))
+    found = [(list(one.inside), list(one.may_apply)) for one in answer.memberships]
+    assert found == [([3], []), ([], []), ([], [3])]
+    assert [(one.kind, list(one.size)) for one in answer.rims] == [("events", [0.75, 0.25])]
+
+
 @pytest.mark.parametrize(
     ("request_fields", "cause"),
     [
         ({}, "one or more names"),
+        ({"text_features": ["x"], "text": ["here"]}, "numbers"),
+        ({"features": ["x"], "context": [1.0], "text_features": ["x"], "text": ["a"]}, "in both"),
+        ({"features": ["x"], "context": [1.0], "text_features": ["a"], "text": ["a", "b"]}, "rows"),
         ({"features": ["x", "x"], "context": [1.0, 2.0]}, "each given once"),
         ({"features": ["x", "y"], "context": [1.0, 2.0, 3.0]}, "context has 3 values"),
         ({"features": ["x"], "context": [0.0] * 20_001}, "1 to 20000"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rim_detector.detect.rim import Rim, Stage
+from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.region import Region
 
 
@@ -36,3 +36,9 @@ def finding(where=None, offset=(0, 0), gain=((-0.1, 0), (0, 0)), **fields):
         "spots": np.zeros((0, 2)),
     }
     return Rim(**{**defaults, **fields})
+
+
+def sized(kind, size, where=None, **fields):
+    """A RIM of a kind that leaves the mean alone."""
+    zeros = {"gain": np.zeros((2, 2)), "shift": np.zeros(2), "shift_sd": np.zeros(2)}
+    return finding(where, kind=Kind(kind), size=size, **{**zeros, **fields})

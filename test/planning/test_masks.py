@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from planning.findings import finding, region
+from planning.findings import finding, region, sized
 from ruamel.yaml import YAML
 
 from rim_detector.detect.rim import Stage
@@ -40,6 +40,15 @@ def test_keepout_is_costly_but_not_lethal_and_leaves_the_rest_alone():
     assert documented_info("rim_keepout_info") == (0, 0, 1)
     assert 200 < nav2_reads(mask, 2, 1) * 254 / 100 < 253
     assert nav2_reads(mask, 1, 2) == -1
+
+
+@pytest.mark.parametrize("kind", ["spread", "delay", "events"])
+@pytest.mark.parametrize("paint", [keepout_mask, speed_mask])
+def test_a_place_with_no_shift_is_masked_all_the_same(kind, paint):
+    on_carpet = region().intersection(Region.among("floor", ["carpet"]))
+    mask = paint([sized(kind, {"stall": 1.0}, on_carpet)], MAP, DEFAULTS)
+    assert nav2_reads(mask, 2, 1) > 0
+    assert (mask.cells == paint([finding()], MAP, DEFAULTS).cells).all()
 
 
 @pytest.mark.parametrize("percent", [1, 50, 99])

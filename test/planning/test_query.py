@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from planning.findings import finding, region
+from planning.findings import finding, region, sized
 
 from rim_detector.detect.rim import Stage
 from rim_detector.errors import RimError
 from rim_detector.observations import State
 from rim_detector.planning.query import Membership, RimSet
-from rim_detector.region import Region
+from rim_detector.region import Region, category_code
 
 IN, OUT = {"x": 2.0, "y": 1.0}, {"x": 9.0, "y": 1.0}
 LEFT_TURNS = finding(region(["cmd_wz"], [0.5], [0.2], [1]), gain=((0, 0), (0, -0.2)), id=2)
@@ -143,3 +143,43 @@ def test_a_blocked_robot_is_not_pushed_harder(loss):
 def test_malformed_queries_are_refused(context, values):
     with pytest.raises(RimError):
         watching(finding()).predict(context, values)
+
+
+@pytest.mark.parametrize("kind", ["spread", "delay", "events"])
+def test_other_kinds_correct_nothing_and_are_never_clear_or_certain(kind):
+    rims, path = watching(sized(kind, {"vx": 0.6})), {"x": [2, 9], "y": 1}
+    assert rims.query(path).clear.tolist() == [False, True]
+    for correction in (rims.predict(path, {"vx": 0.4}), rims.command(path, {"vx": 0.4})):
+        assert correction.values["vx"].tolist() == [0.4, 0.4]
+        assert correction.certain.tolist() == [False, True]
+
+
+def test_a_planner_gets_the_largest_size_of_each_kind():
+    wide = region(shape=np.diag([9, 9]))
+    rims = watching(
+        sized("events", {"stall": 0.9}),
+        sized("events", {"stall": 0.2, "recovery": 0.5}, wide, id=2),
+        sized("spread", {"vx": 4.0}, id=3),
+    )
+    path = {"x": [2, 4, 9, np.nan], "y": 1}
+    events = rims.size(path, "events")
+    assert events.values["stall"].tolist() == [0.9, 0.2, 0, 0]
+    assert events.values["recovery"].tolist() == [0.5, 0.5, 0, 0]
+    assert events.certain.tolist() == [True, True, True, False]
+    assert rims.size(path, "spread").values["vx"].tolist() == [4, 1, 1, 1]
+    assert rims.size(IN, "delay").values == {}
+    with pytest.raises(RimError, match="use predict"):
+        rims.size(IN, "shift")
+
+
+def test_a_category_is_given_as_text_or_as_its_code():
+    rims = watching(finding(region().intersection(Region.among("floor", ["carpet", "7"]))))
+    floors = ["carpet", "7", category_code("carpet"), "tile", "", None, np.nan]
+    assert rims.query({**IN, "floor": floors}).membership[:, 0].tolist() == [2, 2, 2, 0, 1, 1, 1]
+    assert rims.query({**IN, "floor": np.array(["tile", "carpet"])}).clear.tolist() == [True, False]
+    assert rims.predict({**IN, "floor": "carpet"}, {"vx": 1.0}).values["vx"] == 0.9
+    assert rims.query({**OUT, "floor": "carpet"}).clear
+
+
+def test_text_that_no_rim_needs_does_no_harm():
+    assert watching(finding()).query({**IN, "floor": "carpet"}).inside == (1,)
