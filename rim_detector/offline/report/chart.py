@@ -17,6 +17,8 @@ INK, MUTED, GRID, BLUE, ORANGE = "#1c2330", "#566072", "#e8ebef", "#3572b0", "#d
 GREY = "#98a1b0"
 SMALL, WIDE = (380, 250), (820, 130)  # px
 _MAX_LABEL, _MAX_TICK_TEXT = 40, 34  # characters that fit across a phone
+_PHONE_WIDTH, _LEAST_HEIGHT = 230, 112  # px of the narrowest plot
+_LETTER = (8.5, 15)  # px of a label
 
 
 @dataclass(frozen=True)
@@ -54,21 +56,36 @@ class Chart:
     def __init__(self, x: Axis, y: Axis, size: tuple[int, int] = SMALL) -> None:
         self.x, self.y, (self.width, self.height) = x, y, size
         self.marks: list[Element] = []
-        self.key: list[Element] = []
+        self.key: list[tuple[str, str]] = []  # colours and their meanings
+        self.ramp: Element | None = None
         self._labels: list[Element] = []
+        self._taken: list[tuple[Floats, Floats]] = []  # the labels' places and sizes, as shares
 
     def pixels(self, x: ArrayLike, y: ArrayLike) -> Floats:
         shares = np.column_stack(np.broadcast_arrays(self.x.share(x), 1 - self.y.share(y)))
         return np.clip(shares, -50, 50) * (self.width, self.height)
 
     def dots(self, x: ArrayLike, y: ArrayLike, colour: str, size: float = 4) -> None:
-        """Dots that would hide each other are drawn once."""
+        if path := self._scatter(x, y, 0.7 * size, "h.01"):
+            self._stroke(path, colour, size, stroke_linecap="round")
+
+    def crosses(self, x: ArrayLike, y: ArrayLike, colour: str) -> None:
+        if path := self._scatter(x, y, 3, "m-4 -4l8 8m0 -8l-8 8"):
+            self._stroke(path, colour, 2, stroke_linecap="round")
+
+    def _scatter(self, x: ArrayLike, y: ArrayLike, apart: float, shape: str) -> str:
+        """Marks that would hide each other are drawn once."""
         pixels = self.pixels(x, y)
         pixels = pixels[((pixels >= 0) & (pixels <= (self.width, self.height))).all(axis=1)]
-        _, first = np.unique((pixels / (0.7 * size)).astype(int) @ (4096, 1), return_index=True)
-        path = "".join(f"M{a:.0f} {b:.0f}h.01" for a, b in pixels[first].tolist())
-        if path:
-            self._stroke(path, colour, size, stroke_linecap="round")
+        _, first = np.unique((pixels / apart).astype(int) @ (4096, 1), return_index=True)
+        return "".join(f"M{a:.0f} {b:.0f}{shape}" for a, b in pixels[first].tolist())
+
+    def columns(self, edges: Floats, low: Floats, high: Floats, colour: str) -> None:
+        """Fill from low to high between each two edges. NaN leaves a gap."""
+        corners = np.hstack([self.pixels(edges[:-1], low), self.pixels(edges[1:], high)])
+        corners = corners[~np.isnan(corners).any(axis=1)].tolist()
+        path = "".join(f"M{a:.1f} {b:.1f}H{c:.1f}V{d:.1f}H{a:.1f}z" for a, b, c, d in corners)
+        self.marks.append(tag("path", d=path, fill=colour))
 
     def line(
         self, x: ArrayLike, y: ArrayLike, colour: str, width: float = 1.5, **more: str
@@ -89,7 +106,7 @@ class Chart:
         self.line([self.x.low, self.x.high], y, colour, 1, stroke_dasharray="4 3")
 
     def bands(self, spans: Iterable[Sequence[float]], colour: str = ORANGE) -> None:
-        """Shade these stretches of x."""
+        """Shade these stretches of x, behind all other marks."""
         edges = np.zeros(self.width + 2, int)
         for span in spans:
             start, end = self.x.share(span) * self.width
@@ -98,16 +115,30 @@ class Chart:
                 edges[int(min(end, self.width)) + 1] -= 1
         runs = stretches(edges.cumsum() > 0)
         path = "".join(f"M{start} 0H{end}V{self.height}H{start}z" for start, end in runs)
-        self.marks.append(tag("path", d=path, fill=colour, fill_opacity=0.16))
+        self.marks.insert(0, tag("path", d=path, fill=colour, fill_opacity=0.16))
 
     def label(self, x: float, y: float, text: str) -> None:
-        across, down = np.clip(self.x.share(x), 0.06, 0.94), np.clip(1 - self.y.share(y), 0.08, 1)
+        """Above a point, or as near as other labels allow on a phone, with a line to the point."""
+        scale = np.array([self.width, self.height])
+        phone = np.maximum(_PHONE_WIDTH * scale / self.width, _LEAST_HEIGHT)
+        size, point = np.multiply(_LETTER, (len(text), 1)) / phone, self.pixels(x, y)[0] / scale
+        steps = np.mgrid[-25:26, -25:26].reshape(2, -1).T / 25 * (0.5, 1)
+        places = np.clip(point + steps, (0.06, 0.08), (0.94, 1))
+        cost = np.hypot(*((places - point) * scale).T)
+        for other, its_size in self._taken:
+            cost += 1e4 * (np.abs(places - other) < (size + its_size) / 2).all(axis=1)
+        across, down = best = places[cost.argmin()]
+        self._taken.append((best, size))
+        if cost.min() > 10:
+            (a, b), (c, d) = point * scale, best * scale
+            self._stroke(f"M{a:.1f} {b:.1f}L{c:.1f} {d - 10:.1f}", MUTED, 1)
         place = {"x": f"{across:.1%}", "y": f"{down:.1%}", "dy": -7, "font_weight": 700}
         halo = {"stroke": "#fff", "stroke_width": 4, "stroke_linejoin": "round"}
         self._labels += [tag("text", text, **place, **halo), tag("text", text, **place, fill=INK)]
 
     def legend(self, colour: str, text: str) -> None:
-        self.key.append(tag("span", tag("i", style=f"background:{colour}"), text))
+        if (colour, text) not in self.key:
+            self.key.append((colour, text))
 
     def svg(self, title: str) -> Element:
         """The plot's area. Its axes lie outside it, 55 px to the left, 30 above and 45 below."""
@@ -139,7 +170,8 @@ class Chart:
         )
 
     def figure(self, title: str, explanation: Child = None) -> Element:
-        key = tag("div", *self.key, class_="key")
+        swatches = (tag("span", tag("i", style=f"background:{c}"), text) for c, text in self.key)
+        key = tag("div", self.ramp, *swatches, class_="key")
         caption = tag("figcaption", tag("b", title), " ", explanation, key)
         return tag("figure", caption, tag("div", self.svg(title), class_="plot"))
 

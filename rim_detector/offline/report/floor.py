@@ -9,12 +9,13 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rim_detector.arrays import Floats
+from rim_detector.detect.rim import Kind
 from rim_detector.observe.geometry import planar
 from rim_detector.observe.maps import OCCUPIED
 from rim_detector.offline.report import plots
 from rim_detector.offline.report.chart import Axis, Chart
 from rim_detector.offline.report.page import folded, note, section, tag
-from rim_detector.offline.report.rims import Card
+from rim_detector.offline.report.rims import MAX_CARDS, Card
 from rim_detector.offline.report.sample import Sample
 
 _SIZE = (820, 480)  # px
@@ -26,7 +27,7 @@ def overview(
     sample: Sample, cards: Sequence[Card], place: Sequence[str], grid: Any = None
 ) -> Element | None:
     """A map and a timeline for the residual that matters most, and for a few more, folded."""
-    axes = list(dict.fromkeys([*(card.axis for card in cards), *range(len(sample.residuals))]))
+    axes = list(dict.fromkeys([*(card.view.axis for card in cards), *range(len(sample.residuals))]))
 
     judged = [np.isfinite(column).any() for column in sample.residual.T]
     axes = [axis for axis in axes if judged[axis]] or axes[:1]
@@ -35,8 +36,10 @@ def overview(
         name = sample.residuals[axis]
         if place and (chart := floor_chart(sample, cards, place, axis, grid)):
             caption = (f"Residual of {name},", "measured minus predicted")
+            if sample.outcome:
+                caption = (f"Rate of {name},", "less the expected one")
             yield chart[0].figure(*caption if judged[axis] else ("The path.", "None was judged."))
-        if sample.time and judged[axis] and not any(card.axis == axis for card in cards):
+        if sample.time and judged[axis] and not any(card.view.axis == axis for card in cards):
             nowhere = np.zeros(len(sample.frame), bool)
             yield plots.over_time(sample, sample.time, nowhere, axis).figure("Through the run")
 
@@ -60,23 +63,26 @@ def floor_chart(
     if not np.isfinite(points).all(axis=1).any():
         return None
     places = [
-        (card, [card.region.features.index(name) for name in place])
+        (card, [card.rim.features.index(name) for name in place])
         for card in cards
-        if set(place) <= set(card.region.features) and (card.comparable & rows).any()
+        if set(place) <= set(card.rim.features) and (card.comparable & rows).any()
     ]
     chart = _to_scale([sample.label(name) for name in place], points, 0.06 if grid is None else 0.2)
     if grid is not None:
         _draw_walls(chart, grid)
-    shift = max((abs(card.shift[axis]) for card in cards), default=0.0)
+    shift = max((abs(card.view.shifts[0, axis]) for card in cards), default=0.0)
     limit = plots.paint_residual(chart, points, sample.residual[rows, axis], shift)
     if np.isfinite(sample.residual[:, axis]).any():
         plots.add_ramp(chart, sample, axis, limit)
+    # Crosses go last, so that no dots hide them.
+    for card in sorted(cards[:MAX_CARDS], key=lambda card: card.rim.kind is Kind.EVENTS):
+        card.view.mark(chart, points, rows)
     for card, columns in places:
-        plots.draw_region(chart, card.region, columns, dashed=card.retired)
-        edge = plots.outline(card.region, columns)
+        plots.draw_region(chart, card.rim.region, columns, dashed=card.retired)
+        edge = plots.outline(card.rim.region, columns)
         in_view = np.abs(chart.x.share(edge[:, 0]) - 0.5) < 0.5
         x, y = edge[np.where(in_view, edge[:, 1], -np.inf).argmax()]
-        chart.label(x, y, f"RIM {card.id}")
+        chart.label(x, y, f"RIM {card.rim.id}")
     return chart, limit
 
 

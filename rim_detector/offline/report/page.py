@@ -113,9 +113,10 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[Child]]) -> Element:
     return tag("table", head, tag("tbody", *body))
 
 
-def bar(share: float) -> Element:
+def bar(share: float, start: float = 0.0, muted: bool = False) -> Element:
     """A bar for a table's cell, full at 1."""
-    return tag("span", class_="bar", style=f"width:{min(max(share, 0.01), 1):.0%}")
+    style = f"width:{min(max(share, 0.01), 1):.0%}" + f";margin-left:{start:.0%}" * bool(start)
+    return tag("span", class_="bar" + " muted" * muted, style=style)
 
 
 def counted(count: int, one: str, many: str = "") -> str:

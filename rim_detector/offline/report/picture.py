@@ -25,12 +25,12 @@ _LEFT, _LINE = 60, 22  # px
 def write_picture(path: Path, replay: Replay) -> None:
     """The path coloured by residual, with each RIM's outline and sentence."""
     sample, cards = survey(replay)
-    axis = cards[0].axis if cards else 0
+    axis = cards[0].view.axis if cards else 0
     drawn = sample and floor_chart(sample, cards, PLACE, axis, last_map(replay, sample))
     if not sample or not drawn:
         raise RimError("the run has no positions to draw")
     chart, limit = drawn
-    sentences = [f"RIM {card.id}: {card.sentence}" for card in cards]
+    sentences = [f"RIM {card.rim.id}: {card.rim.description}" for card in cards]
     sentences = sentences or [f"No RIM; the detector is {replay.status.state.value}"]
     lines = [line for sentence in sentences for line in textwrap.wrap(sentence, 95)]
     top, right = 50 + _LINE * len(lines), _LEFT + chart.width
@@ -40,7 +40,7 @@ def write_picture(path: Path, replay: Replay) -> None:
     plot.attrib.update({name: str(value) for name, value in area.items()})
     start = right - 80 - 12 * len(RAMP)
     low = f"residual of {sample.residuals[axis]}: {sample.amount(axis, -limit)}"
-    width, height = right + 24, top + chart.height + 52
+    width, height = right + 24, top + chart.height + 52 + _LINE * len(chart.key)
     picture = tag(
         "svg",
         tag("rect", width="100%", height="100%", rx=8, fill="#fff"),
@@ -55,6 +55,10 @@ def write_picture(path: Path, replay: Replay) -> None:
         ),
         tag("text", sample.amount(axis, limit), x=right - 74, y=top - 11),
         plot,
+        *(
+            tag("text", tag("tspan", "■ ", fill=colour), text, x=_LEFT, y=height - _LINE * i - 14)
+            for i, (colour, text) in enumerate(chart.key)
+        ),
         xmlns="http://www.w3.org/2000/svg",
         viewBox=f"0 0 {width} {height}",
         width=width,

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats
+from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.model.blocks import robust_sd
 from rim_detector.offline.report.chart import GREY, INK, ORANGE, WIDE, Axis, Chart
 from rim_detector.offline.report.page import tag
@@ -18,8 +18,15 @@ from rim_detector.region import Region
 # From below the model to above it. Blue against orange suits colour-blind readers.
 RAMP = ("#12408a", "#2f6fbd", "#74a5d9", "#b4c6dc", "#c6c9ce",
         "#e0c0a8", "#ec9a5c", "#d9622b", "#a3300e")  # fmt: skip
+CALM = RAMP[len(RAMP) // 2]
 _DOT = 5  # px
 _FEW_DOTS, _MAX_DOTS = 400, 5000
+
+
+def mean(values: Floats) -> float:
+    """Of those that are known; NaN if none is."""
+    values = values[np.isfinite(values)]
+    return float(values.mean()) if len(values) else np.nan
 
 
 def spread(values: Floats) -> float:
@@ -38,25 +45,38 @@ def bulk(values: Floats) -> Floats:
     return np.array([near.min(), near.max()] if len(near) else [low, high])
 
 
-def paint_residual(chart: Chart, points: Floats, residual: Floats, shift: float) -> float:
-    """Colour points by the mean residual around them. Returns the residual of the full colour.
+def binned(x: Axis, values: Floats, rows: Bools, bins: int) -> tuple[Floats, list[Ints]]:
+    """The edges of equal bins along an axis, and the rows in each."""
+    edges, index = np.linspace(x.low, x.high, bins + 1), np.flatnonzero(rows)
+    index = index[np.argsort(values[index])]
+    return edges, [*np.split(index, np.searchsorted(values[index], edges))[1:-1]]
 
-    That is near `shift`, but well above the noise, so that a healthy run looks calm.
-    """
+
+def cell_means(chart: Chart, points: Floats, values: Floats) -> tuple[Floats, Floats, Floats, int]:
+    """The mean x, y and value under each dot, and the dots' size."""
     pixels = chart.pixels(*points.T)
-    seen = np.isfinite(pixels).all(axis=1) & np.isfinite(residual)
-    chart.dots(points[~seen, 0], points[~seen, 1], GREY, 1.5)
+    seen = np.isfinite(pixels).all(axis=1) & np.isfinite(values)
     for size in (_DOT, 2 * _DOT):  # points that fill an area get larger cells, with less noise
         cells = np.floor(pixels[seen] / (0.7 * size)) @ (2**16, 1)
         _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
         if len(counts) < _MAX_DOTS:
             break
-    x, y, mean = (np.bincount(cell, one[seen]) / counts for one in (*points.T, residual))
-    noise = spread(mean) or float(np.abs(mean).max(initial=0)) / 6
+    x, y, means = (np.bincount(cell, one[seen]) / counts for one in (*points.T, values))
+    return x, y, means, size + 2 * (len(means) < _FEW_DOTS)
+
+
+def paint_residual(chart: Chart, points: Floats, residual: Floats, shift: float) -> float:
+    """Colour points by the mean residual around them. Returns the residual of the full colour.
+
+    That is near `shift`, but well above the noise, so that a healthy run looks calm.
+    """
+    x, y = points[~np.isfinite(residual)].T
+    chart.dots(x, y, GREY, 1.5)
+    x, y, means, size = cell_means(chart, points, residual)
+    noise = spread(means) or float(np.abs(means).max(initial=0)) / 6
     limit = float(f"{max(1.1 * abs(shift), (3 if shift else 6) * noise) or 1:.1e}")
     middle = len(RAMP) // 2
-    level = np.round(np.clip(mean / limit, -1, 1) * middle)
-    size += 2 * (len(mean) < _FEW_DOTS)
+    level = np.round(np.clip(means / limit, -1, 1) * middle)
     for step in sorted(range(-middle, middle + 1), key=abs):
         chart.dots(x[level == step], y[level == step], RAMP[middle + step], size)
     return limit
@@ -65,7 +85,7 @@ def paint_residual(chart: Chart, points: Floats, residual: Floats, shift: float)
 def add_ramp(chart: Chart, sample: Sample, axis: int, limit: float) -> None:
     ramp = tag("i", class_="ramp", style=f"background:linear-gradient(90deg,{','.join(RAMP)})")
     low, high = (sample.amount(axis, value) for value in (-limit, limit))
-    chart.key.append(tag("span", low, ramp, high))
+    chart.ramp = tag("span", low, ramp, high)
 
 
 def outline(region: Region, columns: Sequence[int]) -> Floats:
@@ -87,26 +107,20 @@ def draw_region(chart: Chart, region: Region, columns: Sequence[int], dashed: bo
         chart.line(x, y, INK, 1.8, stroke_dasharray="5 4" if dashed else "none")
 
 
-def over_plane(
-    sample: Sample, region: Region, columns: Sequence[int], rows: Bools, axis: int, shift: float
+def shade_region(chart: Chart, region: Region, column: int) -> None:
+    """Its reach along one feature."""
+    low, high = region.bounds(column)
+    both_ways = [(max(low, 0), high), (-high, -max(low, 0))]
+    ranges = both_ways if region.is_absolute[column] else [(low, high)]
+    chart.bands([end + lap for end in ends] for ends in ranges for lap in _laps(region, column))
+
+
+def over_feature(
+    sample: Sample, along: Axis, x: Floats, rows: Bools, inside: Bools, axis: int
 ) -> Chart:
-    """The region among the rows, in two of its features: the paper's figure 12."""
-    names = [region.features[column] for column in columns]
-    points = np.column_stack([sample.column(name)[rows] for name in names])
-    x, y = (_feature_axis(sample, region, column, rows) for column in columns)
-    chart = Chart(x, y)
-    add_ramp(chart, sample, axis, paint_residual(chart, points, sample.residual[rows, axis], shift))
-    draw_region(chart, region, columns)
-    return chart
-
-
-def over_feature(sample: Sample, region: Region, rows: Bools, inside: Bools, axis: int) -> Chart:
     """The residual along a region's only feature: the paper's figure 13."""
-    x, y = sample.column(region.features[0]), sample.residual[:, axis]
-    chart = Chart(_feature_axis(sample, region, 0, rows), _residual_axis(sample, inside, axis))
-    low, high = region.bounds(0)
-    ranges = [(max(low, 0), high), (-high, -max(low, 0))] if region.absolute else [(low, high)]
-    chart.bands([end + lap for end in ends] for ends in ranges for lap in _laps(region, 0))
+    y = sample.residual[:, axis]
+    chart = Chart(along, _residual_axis(sample, inside, axis))
     for group, colour, name in ((rows & ~inside, GREY, "outside"), (inside, ORANGE, "inside")):
         # Drawn in full, many rows would show only how far their rarest values reach.
         shown = np.flatnonzero(group)[:: 1 + group.sum() // 3000]
@@ -117,34 +131,39 @@ def over_feature(sample: Sample, region: Region, rows: Bools, inside: Bools, axi
 
 
 def inside_against_outside(sample: Sample, inside: Bools, outside: Bools, axis: int) -> Chart:
-    """Two histograms of the residual, each of its own rows' shares."""
-    x, values = _residual_axis(sample, inside, axis), sample.residual[:, axis]
-    seen = np.isfinite(values)
-    bins = int(np.clip(3 * np.sqrt((inside & seen).sum() or seen.sum() / 4), 12, 48))
+    values = sample.residual[:, axis]
+    return histograms(
+        _residual_axis(sample, inside, axis),
+        {"outside": values[outside], "inside": values[inside]},
+        lambda group: f"median {sample.amount(axis, float(np.median(group)))}",
+    )
+
+
+def histograms(x: Axis, groups: Mapping[str, Floats], summary: Callable[[Floats], str]) -> Chart:
+    """Of the values "inside" and "outside", each as shares of its own rows."""
+    groups = {name: group[np.isfinite(group)] for name, group in groups.items()}
+    bins = int(np.clip(3 * np.sqrt(len(groups["inside"]) or len(groups["outside"]) / 4), 12, 48))
     edges = np.linspace(x.low, x.high, bins + 1)
-    groups = {"outside": (values[outside & seen], GREY), "inside": (values[inside & seen], ORANGE)}
     shares = {
         name: 100 * np.histogram(group, edges)[0] / len(group)
-        for name, (group, _) in groups.items()
+        for name, group in groups.items()
         if len(group)
     }
     top = max((share.max() for share in shares.values()), default=0) or 1
     chart = Chart(x, Axis("% of each group", 0, 1.08 * top))
     for name, share in shares.items():
-        group, colour = groups[name]
+        colour = ORANGE if name == "inside" else GREY
         steps = np.pad(share.repeat(2), 1)
         chart.line(edges.repeat(2), steps, colour, fill=colour, fill_opacity="0.35")
-        chart.legend(colour, f"{name}, median {sample.amount(axis, float(np.median(group)))}")
+        chart.legend(colour, f"{name}, {summary(groups[name])}")
     chart.line(0, [0, chart.y.high], INK, 1, stroke_dasharray="4 3")
     return chart
 
 
-def over_time(
-    sample: Sample, time: str, inside: Bools, axis: int, spans: Sequence[Sequence[float]] = ()
-) -> Chart:
+def over_time(sample: Sample, time: str, inside: Bools, axis: int) -> Chart:
     """The residual through the run, as one mean for each column of pixels."""
     t, values = sample.column(time), sample.residual[:, axis]
-    x = Axis.around(sample.label(time), bulk(t), pad=0)
+    x = time_axis(sample, time)
     columns = min(WIDE[0], max(len(t) // 2, 1))
     seen = np.isfinite(values) & (t >= x.low) & (t <= x.high)
     column = (x.share(t[seen]) * columns).astype(int)
@@ -152,8 +171,7 @@ def over_time(
     with np.errstate(invalid="ignore"):
         t, means = (np.bincount(column, one[seen], columns + 1) / counts for one in (t, values))
     shown = bulk(means), 0.0, means[column[inside[seen]]]
-    chart = Chart(x, Axis.around(_residual_label(sample, axis), *shown, pad=0.1), WIDE)
-    chart.bands(spans)
+    chart = Chart(x, Axis.around(residual_label(sample, axis), *shown, pad=0.1), WIDE)
     chart.level(0)
     chart.line(t, means, INK, 1)
     alone = np.convolve(counts, [1, 0, 1])[1:-1] == 0
@@ -165,7 +183,11 @@ def _laps(region: Region, column: int) -> tuple[float, ...]:
     return (-2 * np.pi, 0, 2 * np.pi) if region.angular[column] else (0,)
 
 
-def _feature_axis(sample: Sample, region: Region, column: int, rows: Bools) -> Axis:
+def time_axis(sample: Sample, time: str) -> Axis:
+    return Axis.around(sample.label(time), bulk(sample.column(time)), pad=0)
+
+
+def feature_axis(sample: Sample, region: Region, column: int, rows: Bools) -> Axis:
     name = region.features[column]
     values = sample.column(name)[rows]
     known = values[np.isfinite(values)]
@@ -175,8 +197,8 @@ def _feature_axis(sample: Sample, region: Region, column: int, rows: Bools) -> A
 
 def _residual_axis(sample: Sample, inside: Bools, axis: int) -> Axis:
     values = sample.residual[:, axis]
-    return Axis.around(_residual_label(sample, axis), bulk(values), bulk(values[inside]), 0.0)
+    return Axis.around(residual_label(sample, axis), bulk(values), bulk(values[inside]), 0.0)
 
 
-def _residual_label(sample: Sample, axis: int) -> str:
+def residual_label(sample: Sample, axis: int) -> str:
     return f"residual of {sample.label(sample.residuals[axis])}"

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rim_detector.detect.rim import Rim, Stage
+from rim_detector.arrays import Bools
+from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.fault import in_brief
 from rim_detector.observations import State
 from rim_detector.observe.geometry import frame_name
@@ -27,7 +28,7 @@ from rim_detector.offline.report.page import (
     verdict,
     write_page,
 )
-from rim_detector.offline.report.rims import Card, found_verdict, rim_sections
+from rim_detector.offline.report.rims import Card, cards_of, found_verdict, rim_sections
 from rim_detector.offline.report.sample import SMOOTHING, Sample, sample_run
 from rim_detector.offline.report.settings import settings_section
 from rim_detector.region import PLACE
@@ -63,8 +64,8 @@ def write_replay_report(path: Path, replay: Replay) -> None:
         settings_section(replay.settings, ("topics", "observe", "detect")),
         note(
             "A RIM is a region of inaccurate modeling. Times are seconds from the bag's first"
-            f" message. Charts show residuals averaged over {SMOOTHING:g} s; thin grey dots are"
-            " motion that was not judged."
+            f" message. Charts of the mean show residuals averaged over {SMOOTHING:g} s; thin grey"
+            " dots are motion that was not judged."
         ),
     )
 
@@ -72,8 +73,12 @@ def write_replay_report(path: Path, replay: Replay) -> None:
 def survey(replay: Replay) -> tuple[Sample | None, list[Card]]:
     """A sample of the run, and its RIMs with those still in force first."""
     findings = sorted(replay.findings, key=lambda one: (one.stage is Stage.RETIRED, -one.anomaly))
-    sample = sample_run(replay.batches(), (f for one in findings for f in one.region.features))
-    return sample, [_card(one, sample, replay.spans) for one in findings] if sample else []
+    features = (name for one in findings for name in one.features)
+    events = (name for one in findings if one.kind is Kind.EVENTS for name in one.size)
+    if not (sample := sample_run(replay.batches(), features, events)):
+        return None, []
+    comparable = [_comparable(one, sample) for one in findings]
+    return sample, cards_of(sample, findings, comparable, [replay.spans[f.id] for f in findings])
 
 
 def last_map(replay: Replay, sample: Sample) -> Any:
@@ -85,32 +90,9 @@ def last_map(replay: Replay, sample: Sample) -> Any:
     return next((one for one in last if frame_name(one.header.frame_id) == sample.frame_id), None)
 
 
-def _card(finding: Rim, sample: Sample, spans: Mapping[int, list]) -> Card:
-    comparable = np.ones(len(sample.frame), bool)
-    if finding.region.needs_frame:
-        nearest = np.abs(sample.column("time") - (finding.confirmed_at or 0)).argmin()
-        comparable = sample.frame == sample.frame[nearest]
-    dates = {"Confirmed at": finding.confirmed_at, "Retired at": finding.retired_at}
-    own = dict(
-        zip(finding.residuals, zip(finding.shift, finding.shift_sd, strict=True), strict=True)
-    )
-    shift, shift_sd = np.transpose([own.get(name, (0.0, np.inf)) for name in sample.residuals])
-    return Card(
-        id=finding.id,
-        sentence=finding.description,
-        advice=finding.advice,
-        region=finding.region,
-        shift=shift,
-        shift_sd=shift_sd,
-        p_value=finding.p_value or 0.0,
-        support=finding.support,
-        rivals=finding.rivals,
-        inside=comparable & finding.inside(sample.context, sample.names),
-        comparable=comparable,
-        spans=spans[finding.id],
-        dates={name: f"{time:.1f} s" for name, time in dates.items() if time is not None},
-        retired=finding.stage is Stage.RETIRED,
-    )
+def _comparable(finding: Rim, sample: Sample) -> Bools:
+    nearest = np.abs(sample.column("time") - (finding.confirmed_at or 0)).argmin()
+    return (sample.frame == sample.frame[nearest]) | (not finding.region.needs_frame)
 
 
 def _verdict(replay: Replay, sample: Sample | None, cards: Sequence[Card]) -> Element:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rim_detector.observations import Observations, Schema
 
 MAX_ROWS = 100_000
 SMOOTHING = 0.5  # s; single samples of odometry are mostly noise
+_FAVOUR = 100  # times likelier to be kept is a row in which an event begins
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +21,18 @@ class Sample:
     context: Floats  # (n, len(names))
     residuals: tuple[str, ...]
     residual: Floats  # (n, len(residuals)), NaN where there is no evidence
+    raw: Floats  # the same, but never smoothed and also where it is no evidence
+    predicted: Floats  # (n, len(residuals))
     units: dict[str, str]  # of features and residuals, where known
     frame: Ints  # (n,) positions are comparable where this is equal
     time: str | None  # the name of the feature that orders the rows
     frame_id: str = ""  # of the main frame, if the run also ended in it
+    categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    outcome: bool = False  # whether the residuals are outcomes less their expected rate, in %
+    # Of a run alone:
+    period: float = 0.0  # s from one of its rows to the next, before any were left out
+    weight: Floats = field(default_factory=lambda: np.zeros(0))  # (n,) rows that each stands for
+    events: Mapping[str, Floats] = field(default_factory=dict)  # 1 as one begins, 0, or NaN
 
     def column(self, name: str) -> Floats:
         return self.context[:, self.names.index(name)]
@@ -41,13 +50,19 @@ class Sample:
         return self.frame == np.bincount(self.frame).argmax()
 
 
-def sample_run(batches: Iterable[Observations], features: Iterable[str]) -> Sample | None:
-    """Time, place and these features of a run, with smoothed residuals. None if it has no rows."""
+def sample_run(
+    batches: Iterable[Observations], features: Iterable[str], events: Iterable[str] = ()
+) -> Sample | None:
+    """Time, place, residuals, and these features and events of a run. None if it has no rows."""
+    events = tuple(dict.fromkeys(events))
     names = tuple(dict.fromkeys(("time", "x", "y", *features)))
     units = {"time": "s", "x": "m", "y": "m", "yaw": "rad"}
     units |= {"cmd_vx": "m/s", "cmd_vy": "m/s", "cmd_wz": "rad/s", "battery_voltage": "V"}
+    units |= {"pitch": "rad"}
     rng, share, kept = np.random.default_rng(0), 1.0, 0
-    parts: list[Floats] = []  # columns: a random key, the frame, the features, the residuals
+    parts: list[Floats] = []  # columns: a random key, the frame, the features, events and residuals
+    categories: dict[str, dict[str, None]] = {}
+    before, period = np.zeros((1, len(events))), 0.0
     frames: list[Schema] = []
     residuals: tuple[str, ...] = ()
     for batch in batches:
@@ -59,9 +74,16 @@ def sample_run(batches: Iterable[Observations], features: Iterable[str]) -> Samp
             units |= zip(residuals, schema.units, strict=False)
         frame = next((i for i, one in enumerate(frames) if one.shares_frame(schema)), len(frames))
         frames[frame : frame + 1] = [schema]
-        context = [batch.time, *(_feature(batch, name) for name in names[1:])]
-        keys = rng.random(len(batch))
-        rows = np.column_stack([keys, np.full(len(batch), frame), *context, _smoothed(batch)])
+        for name, texts in schema.categories.items():
+            categories.setdefault(name, {}).update(dict.fromkeys(texts))
+        if len(batch) > 1:
+            period = float(np.median(np.diff(batch.time)))
+        context = batch.time, _columns(batch.context, schema.features, names[1:])
+        going_on = np.vstack([before, _columns(batch.events, schema.events, events)])
+        begins, before = going_on[1:] * ~(going_on[:-1] > 0), going_on[-1:]
+        keys = rng.random(len(batch)) / _favour(begins)
+        model = _smoothed(batch), batch.residual, batch.predicted
+        rows = np.column_stack([keys, np.full(len(batch), frame), *context, begins, *model])
         parts.append(rows[keys < share])
         kept += len(parts[-1])
         while kept > MAX_ROWS:
@@ -70,10 +92,28 @@ def sample_run(batches: Iterable[Observations], features: Iterable[str]) -> Samp
             kept = len(parts[0])
     if not kept:
         return None
-    _, numbers, values, residual = np.hsplit(np.concatenate(parts), [1, 2, 2 + len(names)])
+    widths = [1, 1, len(names), len(events), len(residuals), len(residuals)]
+    _, numbers, values, begins, residual, raw, predicted = np.hsplit(
+        np.concatenate(parts), np.cumsum(widths)
+    )
     frame_of = numbers[:, 0].astype(int)
     frame_id = schema.frame_id if np.bincount(frame_of).argmax() == frame else ""
-    return Sample(names, values, residuals, residual, units, frame_of, "time", frame_id)
+    return Sample(
+        names=names,
+        context=values,
+        residuals=residuals,
+        residual=residual,
+        raw=raw,
+        predicted=predicted,
+        units=units,
+        frame=frame_of,
+        time="time",
+        frame_id=frame_id,
+        categories={name: [*texts] for name, texts in categories.items()},
+        period=period,
+        weight=1 / np.minimum(share * _favour(begins), 1),
+        events=dict(zip(events, begins.T, strict=True)),
+    )
 
 
 def pick_rows(count: int, groups: Sequence[Bools]) -> Ints:
@@ -85,9 +125,17 @@ def pick_rows(count: int, groups: Sequence[Bools]) -> Ints:
     return np.flatnonzero(picked)
 
 
-def _feature(batch: Observations, name: str) -> Floats:
-    features = batch.schema.features
-    return batch.context[:, features.index(name)] if name in features else batch.time * np.nan
+def _columns(values: Floats, names: Sequence[str], wanted: Sequence[str]) -> Floats:
+    """NaN for those that are absent."""
+    picked = np.full((len(values), len(wanted)), np.nan)
+    for column, name in enumerate(wanted):
+        if name in names:
+            picked[:, column] = values[:, names.index(name)]
+    return picked
+
+
+def _favour(begins: Floats) -> Floats:
+    return np.where((begins > 0).any(axis=1), _FAVOUR, 1.0)
 
 
 def _smoothed(batch: Observations) -> Floats:

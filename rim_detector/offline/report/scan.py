@@ -25,7 +25,7 @@ from rim_detector.offline.report.page import (
     verdict,
     write_page,
 )
-from rim_detector.offline.report.rims import Card, found_verdict, rim_sections
+from rim_detector.offline.report.rims import Card, cards_of, found_verdict, rim_sections
 from rim_detector.offline.report.sample import Sample, pick_rows
 from rim_detector.offline.table_roles import FEW_ROWS, Roles
 from rim_detector.region import PLACE
@@ -48,24 +48,21 @@ def write_scan_report(
     rows = pick_rows(len(roles.context), insides)
     context = np.reshape([values[rows] for values in columns.values()], (-1, len(rows))).T
     frame = np.zeros(len(rows), int)
-    residuals = tuple(roles.residuals)
-    sample = Sample(tuple(columns), context, residuals, roles.residual[rows], {}, frame, time)
-    cards = [
-        Card(
-            id=id,
-            sentence=rim.description,
-            region=rim.region,
-            shift=rim.shift,
-            shift_sd=rim.shift_sd,
-            p_value=rim.p_value or 0.0,
-            support=rim.support,
-            rivals=rim.rivals,
-            inside=inside[rows],
-            comparable=frame == 0,
-            spans=[] if roles.times is None else _spans(roles.times, inside),
-        )
-        for id, (rim, inside) in enumerate(zip(rims, insides, strict=True), 1)
-    ]
+    residual = roles.residual[rows]
+    predicted = 0 * residual
+    sample = Sample(
+        tuple(columns),
+        context,
+        tuple(roles.residuals),
+        residual,
+        residual,
+        predicted,
+        {},
+        frame,
+        time,
+    )
+    spans = [[] if roles.times is None else _spans(roles.times, inside) for inside in insides]
+    cards = cards_of(sample, rims, [frame == 0] * len(rims), spans)
     used = {f"--{name.replace('_', '-')}": f"{value:g}" for name, value in options.items()}
     write_page(
         path,
@@ -103,7 +100,7 @@ def _verdict(roles: Roles, cards: Sequence[Card]) -> Element:
 
 def _noise(sample: Sample, cards: Sequence[Card]) -> Element:
     nowhere = sample.frame != 0
-    outside = ~np.any([nowhere, *(card.inside for card in cards)], axis=0)
+    outside = ~np.any([nowhere, *(card.view.inside for card in cards)], axis=0)
     figures = [
         plots.inside_against_outside(sample, nowhere, outside, axis).figure(
             name, f"has a spread of {plots.spread(sample.residual[outside, axis]):.2g}"

@@ -44,6 +44,7 @@ th { font-weight: 500; overflow-wrap: normal; }
 tr { break-inside: avoid; }
 td:has(.bar) { width: 28%; }
 .bar { display: block; height: .6rem; border-radius: 2px; background: #d9622b; }
+.bar.muted { background: #98a1b0; }
 summary { margin-top: .6rem; color: #24599c; cursor: pointer; font-size: .9rem; }
 @media (max-width: 30rem) {
   body { padding: .5rem; }
