@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,6 +29,9 @@ class Roles:
     time: str | None  # its column
     times: Floats | None  # (n,) None if the rows are independent
     notes: list[str]
+    # The values of each feature that is text. `context` holds their `category_code`.
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    outcome: bool = False  # then `residual` holds 0 or 1, and `predicted` the probability of 1
 
     @property
     def rows(self) -> int:
