@@ -35,12 +35,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--side", choices=SIDES, default=Fault.side, help=f"of faults ({usual})")
     parser.add_argument("--base", choices=BASES, default=Scenario.base, help=usual)
     parser.add_argument("--noise", choices=list(NOISES), default=Scenario.noise, help=usual)
+    parser.add_argument(
+        "--manoeuvres", action="store_true", help="back up and turn on the spot at each goal"
+    )
     add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     faults = [_fault(text, arguments.side) for text in arguments.fault]
-    scenario = Scenario(arguments.duration, arguments.seed, faults, arguments.noise, arguments.base)
+    scenario = Scenario(
+        arguments.duration,
+        arguments.seed,
+        faults,
+        arguments.noise,
+        arguments.base,
+        manoeuvres=arguments.manoeuvres,
+    )
 
     from rim_detector.offline.report.page import counted
     from rim_detector.sim.bag import require_new, write_bag
@@ -51,11 +61,15 @@ def run(arguments: argparse.Namespace) -> None:
     write_bag(arguments.output, result, arguments.storage)
 
     truth = {name: result.spans(name) for name in result.truth}
+    places = result.places
     lines = [f"Wrote {scenario.duration:g} s to {arguments.output}."]
     for name, spans in truth.items():
         seconds = sum(end - start for start, end in spans)
         lines.append(f"{name}: {seconds:.0f} s in {counted(len(spans), 'stretch', 'stretches')}")
+        if name in places:
+            lines[-1] += ", at x {:.1f} to {:.1f}, y {:.1f} to {:.1f}".format(*places[name])
     content = {"bag": str(arguments.output), "duration": scenario.duration, "faults": truth}
+    content["places"] = {name: box._asdict() for name, box in places.items()}
     print_result(arguments, "\n".join(lines), content)
 
 

@@ -15,10 +15,15 @@ from rim_detector.sim.scenario import FAULTS, Drive
     CORRIDOR, LEFT_TURN, LOW_BATTERY, SLIPPERY, WEAK_TURNS, DRAGGING, OSCILLATION, STOP_AND_GO,
     RADIUS, SEPARATION, UNEQUAL, ENCODER, GYRO_SCALE, TWIST_SCALE, COMMAND_SCALE, LATENCY, DEADBAND,
     GYRO_SIGN, ENCODER_REVERSED, ODOMETRY_SIGN, MOTOR_REVERSED, MOTORS_SWAPPED,
+    STUCK, SILL, STICTION, REVERSE_LIMIT, JUDDER, TURN_JUDDER, DEAD_ZONE, JUMPS, COUNTER_WRAP,
+    EMERGENCY_STOPS,
 ) = range(len(FAULTS))  # fmt: skip
 WHEEL_RADIUS = 0.08  # m
 MAX_CURVATURE = 2.5  # 1/m, of the car
 EMPTY_VOLTAGE, FULL_VOLTAGE, LOW_VOLTAGE = 22.0, 25.2, 23.0
+SLOW_TURNS = 0.15, 0.45  # rad/s
+_ON_THE_SPOT = 0.02  # m/s
+_BRAKING = 2.5  # times the drive's own acceleration limits
 _SAG = 0.15  # V at full speed
 _SUBSTEPS = 5
 
@@ -36,7 +41,7 @@ class Body(NamedTuple):
     radii: Floats  # (w,) m, as configured
     wheel_twists: Floats  # (w, 3) the twist that each rim speed alone stands for, as configured
     sound_twists: Floats  # (w, 3) the same for the wheels as a sound robot has them
-    faults: Floats  # (f, 9) of Fault.row
+    faults: Floats  # (f, 10) of Fault.row
     noise: Floats  # (n, 6) of twist_noise
     pose_noise: Floats  # (n, 3) of the localiser
 
@@ -58,6 +63,9 @@ class Trace(NamedTuple):
     charge: Floats  # (n,) 0 to 1
     voltage: Floats  # (n,)
     fault_size: Floats  # (n, kinds) 0 where a fault is not acting
+    stuck_for: Floats  # (n,) s until the wheels come free
+    backed: Floats  # (n,) m reversed, less what was driven forward since
+    distance: Floats  # (n,) m forward by the encoders, from an arbitrary start
 
 
 def wheel_matrix(base: str) -> tuple[tuple[str, ...], Floats]:
@@ -112,6 +120,8 @@ def _follow_commands(body: Body, trace: Trace, i: int, motors: Floats) -> None:
         driven[axis] = trace.driven[i - 1, axis]
     for substep in range(_SUBSTEPS):
         then = (i - 1) * body.period + (substep + 0.5) * step - drive.latency - size[LATENCY]
+        if size[DEAD_ZONE]:
+            then -= size[DEAD_ZONE]
         row = max(int(then / body.period), 0)
         fresh = then >= 0 and trace.command_age[row] + then - row * body.period < drive.timeout
         for axis in range(3):
@@ -136,17 +146,73 @@ def _follow_commands(body: Body, trace: Trace, i: int, motors: Floats) -> None:
 
 
 @kernel
+def _covers(fault: Floats, pose: Floats) -> bool:
+    return fault[4] <= pose[0] < fault[5] and fault[6] <= pose[1] < fault[7]
+
+
+@kernel
+def _hold_wheels(body: Body, trace: Trace, i: int) -> None:
+    """Stop the axes that a fault keeps from following their command."""
+    size, delayed, drive = trace.fault_size[i], trace.delayed[i], body.drive
+    if (
+        math.hypot(delayed[0], delayed[1]) > _ON_THE_SPOT
+        or not 0 < abs(delayed[2]) < size[STICTION]
+    ):
+        size[STICTION] = 0.0
+    if delayed[0] >= 0 or trace.backed[i - 1] < size[REVERSE_LIMIT]:
+        size[REVERSE_LIMIT] = 0.0
+    size[STUCK] = trace.stuck_for[i]
+    for axis in range(3):
+        if size[STUCK]:
+            trace.driven[i, axis] = 0.0
+        elif size[EMERGENCY_STOPS] or size[STICTION if axis == 2 else REVERSE_LIMIT]:
+            limit = drive.max_turn_acceleration if axis == 2 else drive.max_acceleration
+            before = trace.driven[i - 1, axis]
+            trace.driven[i, axis] = before - clip(before, _BRAKING * limit * body.period)
+    trace.backed[i] = max(trace.backed[i - 1] - trace.driven[i, 0] * body.period, 0.0)
+
+
+@kernel
+def _load_wheels(trace: Trace, i: int, waves: Floats, leads: Floats) -> None:
+    """Changes of speed that come from the floor, too fast for the drive to answer."""
+    size = trace.fault_size[i]
+    if not SLOW_TURNS[0] <= abs(trace.delayed[i, 2]) < SLOW_TURNS[1]:
+        size[TURN_JUDDER] = 0.0
+    swing = size[JUDDER] * waves[JUDDER] + size[TURN_JUDDER] * waves[TURN_JUDDER]
+    for wheel in range(len(leads)):
+        leads[wheel] *= (1 - size[SILL]) * (1 + swing)
+
+
+@kernel
+def _shift(pose: Floats, distance: float, heading: float) -> None:
+    pose[0] += distance * math.cos(heading)
+    pose[1] += distance * math.sin(heading)
+
+
+@kernel
+def _count_distance(body: Body, trace: Trace, i: int) -> None:
+    """The odometry's pose takes a wrap of its counter for motion. Its twist does not."""
+    span, before = trace.fault_size[i, COUNTER_WRAP], trace.distance[i - 1]
+    trace.distance[i] = before + trace.counted[i, 0] * body.period
+    if span > 0:
+        wraps = math.floor(trace.distance[i] / span) - math.floor(before / span)
+        _shift(trace.odom[i], -wraps * span, trace.odom[i, 2])
+        trace.fault_size[i, COUNTER_WRAP] *= abs(wraps)
+
+
+@kernel
 def advance(body: Body, trace: Trace, i: int) -> None:
     """Fill row `i` from the rows before it. It holds their command until a new one is sent."""
     size, driven, counted = trace.fault_size[i], trace.driven[i], trace.counted[i]
     velocity, twist, count = trace.velocity[i], trace.twist[i], len(body.wheels)
     motors, leads, encoders, tyres = np.ones(count), np.ones(count), np.ones(count), np.ones(count)
-    x, y, now = trace.pose[i - 1, 0], trace.pose[i - 1, 1], i * body.period
+    now, waves = i * body.period, np.zeros(len(size))
+    trace.stuck_for[i] = max(round(trace.stuck_for[i - 1] - body.period, 9), 0.0)
     for f in range(len(body.faults)):
         fault = body.faults[f]
-        if fault[2] <= now < fault[3] and fault[4] <= x < fault[5] and fault[6] <= y < fault[7]:
+        if fault[2] <= now < fault[3] and _covers(fault, trace.pose[i - 1]):
             kind, wheel = int(fault[0]), int(fault[8])
-            size[kind] = fault[1]
+            size[kind], waves[kind] = fault[1], math.sin(2 * math.pi * fault[9] * now)
             if kind == DRAGGING:
                 motors[wheel] = 1 - fault[1]
             elif kind == MOTOR_REVERSED:
@@ -155,9 +221,15 @@ def advance(body: Body, trace: Trace, i: int) -> None:
                 encoders[wheel] *= -1 if kind == ENCODER_REVERSED else 1 - fault[1]
             elif kind == UNEQUAL:
                 tyres[wheel] *= 1 - fault[1]
+            elif kind == STUCK and i > 1 and not _covers(fault, trace.pose[i - 2]):
+                trace.stuck_for[i] = fault[1]
+            elif kind == DEAD_ZONE:  # the last command stays in force until the late ones come
+                size[kind] = min(fault[1], trace.fault_size[i - 1, kind] + body.period)
     if trace.voltage[i - 1] >= LOW_VOLTAGE:
         size[LOW_BATTERY] = 0.0
     _follow_commands(body, trace, i, motors)
+    _hold_wheels(body, trace, i)
+    _load_wheels(trace, i, waves, leads)
 
     # Wheels that stand still read exactly zero, and noise grows with their speed.
     effort = (math.hypot(driven[0], driven[1]) + 0.2 * abs(driven[2])) / body.drive.max_speed
@@ -187,6 +259,10 @@ def advance(body: Body, trace: Trace, i: int) -> None:
     if moving and i % body.localise_every == 0:
         for axis in range(3):
             trace.localised[i, axis] = trace.pose[i, axis] + body.pose_noise[i, axis]
+        if waves[JUMPS] > 0:  # one stretch of a corridor looks like the last
+            along = round(trace.pose[i, 2] / (math.pi / 2)) * math.pi / 2
+            _shift(trace.localised[i], -size[JUMPS], along)
+    _count_distance(body, trace, i)
 
     trace.charge[i] = max(trace.charge[i - 1] - body.period / body.battery_life, 0.0)
     resting = EMPTY_VOLTAGE + (FULL_VOLTAGE - EMPTY_VOLTAGE) * trace.charge[i]

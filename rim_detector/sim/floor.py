@@ -27,6 +27,13 @@ PATH_STEP = 0.05  # m between the points of a planned path
 
 MAIN_CORRIDOR = Box(6.4, 11.4, 4.4, 6.4)
 NORTH_WEST_CORNER = Box(4.4, 6.4, 7.4, 10.4)
+# Stretches of corridor that errands often take and never stop in, and the axis of each.
+STRAIGHTS = (
+    (MAIN_CORRIDOR, "x"),
+    (Box(4.4, 6.4, 3.0, 4.8), "y"),
+    (Box(11.4, 13.4, 3.0, 4.8), "y"),
+)
+JUNCTIONS = np.array([(5.4, 5.4), (12.4, 5.4), (5.4, 2.4), (12.4, 2.4)])
 
 _CORRIDORS = (
     MAIN_CORRIDOR,

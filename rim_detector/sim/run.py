@@ -10,6 +10,8 @@ from rim_detector.arrays import Bools, Floats, Ints, stretches
 from rim_detector.model.motion import MAP_RATES, POSE_RATES, MotionLog
 from rim_detector.model.source import WHEEL
 from rim_detector.sim.dynamics import Trace, wheel_matrix
+from rim_detector.sim.floor import Box
+from rim_detector.sim.layout import laid_out
 from rim_detector.sim.scenario import FAULTS, Scenario
 
 # Hz. Odometry, commands, joints and the gyro come at the scenario's rate.
@@ -38,9 +40,23 @@ class Run:
         names = [fault.name for fault in self.scenario.fault_list()]
         return {name: self.trace.fault_size[:, list(FAULTS).index(name)] != 0 for name in names}
 
+    @property
+    def places(self) -> dict[str, Box]:
+        """Where each fault lies that has a place."""
+        return {fault.name: fault.place for fault in laid_out(self.scenario) if fault.place}
+
     def spans(self, fault: str) -> list[list[float]]:
         """The first and last time of each stretch that a fault applied to."""
         return self.time[stretches(self.truth[fault]) - (0, 1)].round(6).tolist()
+
+    def until(self, time: float) -> Run:
+        """Its first so many seconds."""
+        n = int(np.searchsorted(self.time, time, side="right"))
+        trace = Trace(*(column[:n] for column in self.trace))
+        plans = [(row, path) for row, path in self.plans if row < n]
+        return Run(
+            self.scenario, self.time[:n], trace, self.gyro[:n], self.battery_voltage[:n], plans
+        )
 
     @property
     def joints(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rim_detector.errors import RimError
 from rim_detector.model.drive import BASES
-from rim_detector.sim.floor import MAIN_CORRIDOR, NORTH_WEST_CORNER, Box
+from rim_detector.sim.floor import Box
 
 MAX_SAMPLES = 2_000_000
 
@@ -59,23 +59,36 @@ FAULTS = {
     "odometry_sign": 1.0,  # of the yaw rate
     "motor_reversed": 1.0,
     "motors_swapped": 1.0,
+    "stuck": 3.0,  # s for which the wheels stall on meeting a threshold
+    "sill": 0.4,  # share of their speed that the wheels lose on it
+    "stiction": 0.4,  # rad/s below which the base cannot turn on the spot
+    "reverse_limit": 0.15,  # m after which it refuses to reverse
+    "judder": 0.3,  # share by which the wheels' speed swings, in one corridor
+    "turn_judder": 0.3,  # the same, in slow turns
+    "dead_zone": 0.6,  # s by which commands come later around one junction
+    "localisation_jumps": 2.0,  # m by which the localiser slips back and forth in one corridor
+    "counter_wrap": 20.0,  # m after which the odometry's count of distance starts again
+    "emergency_stops": 180.0,  # s between them, on average
 }
 SIDES = ("left", "right")
 # No controller can steer with these, so the robot gets the commands that a sound one would get.
 UNSTEERABLE = ("encoder_reversed", "odometry_sign", "motor_reversed", "motors_swapped")
+NEED_MANOEUVRES = ("stiction", "reverse_limit", "turn_judder")
 _SCALES = ("wheel_radius", "wheel_separation", "gyro_scale", "twist_scale", "command_scale")
 _SIZES = {
     **dict.fromkeys((*_SCALES, "unequal_wheels", "encoder"), (-0.9, 0.9)),
     **dict.fromkeys((*UNSTEERABLE, "gyro_sign"), (1, 1)),
-    "latency": (0, 5),
+    **dict.fromkeys(("latency", "dead_zone", "localisation_jumps"), (0, 5)),
+    "stuck": (0, 60),
+    "counter_wrap": (1, 1000),
+    "emergency_stops": (30, 3600),
 }
-_PLACES = {"corridor": MAIN_CORRIDOR, "slippery": NORTH_WEST_CORNER}
 _EVERYWHERE = Box(-math.inf, math.inf, -math.inf, math.inf)
 
 
 @dataclass(frozen=True)
 class Fault:
-    """One of `FAULTS`. A size or place of None is the usual one for its kind.
+    """One of `FAULTS`. A size, place or frequency of None is left to `layout.laid_out`.
 
     `side` moves a fault of the left wheel to the right one.
     """
@@ -86,21 +99,23 @@ class Fault:
     end: float = math.inf
     place: Box | None = None
     side: str = "left"
+    frequency: float | None = None  # Hz, of a judder or of the localiser's slips
 
     def __post_init__(self) -> None:
         _require_choice("fault", self.name, FAULTS)
         _require_choice("side", self.side, SIDES)
         if self.size is not None:
             _require_range("a fault's size", self.size, *_SIZES.get(self.name, (0, 1)))
+        if self.frequency is not None:
+            _require_range("a fault's frequency", self.frequency, 0.01, 10)
         if not self.start < self.end:
             raise RimError(f"fault {self.name} must start before it ends")
 
     def row(self) -> tuple[float, ...]:
-        """Kind, size, start, end, place and wheel, as the kernels read them."""
-        size = FAULTS[self.name] if self.size is None else self.size
-        place = self.place or _PLACES.get(self.name, _EVERYWHERE)
-        kind = list(FAULTS).index(self.name)
-        return kind, size, self.start, self.end, *place, SIDES.index(self.side)
+        """Kind, size, start, end, place, wheel and frequency, as the kernels read them."""
+        kind, wheel = list(FAULTS).index(self.name), SIDES.index(self.side)
+        place = self.place or _EVERYWHERE
+        return kind, self.size or 0.0, self.start, self.end, *place, wheel, self.frequency or 0.0
 
 
 class Drive(NamedTuple):
@@ -132,6 +147,7 @@ class Scenario:
     charge: float | None = None  # at the start, 0 to 1. None: see `first_charge`
     # Of the wheel separation and the left and right radius, as in `diff_drive_controller`.
     multipliers: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    manoeuvres: bool = False  # back up and turn on the spot at each goal, as some faults imply
 
     def __post_init__(self) -> None:
         _require_range("rate", self.rate, 5, 1000)
@@ -146,6 +162,9 @@ class Scenario:
 
     def fault_list(self) -> list[Fault]:
         return [Fault(fault) if isinstance(fault, str) else fault for fault in self.faults]
+
+    def has_manoeuvres(self) -> bool:
+        return self.manoeuvres or any(one.name in NEED_MANOEUVRES for one in self.fault_list())
 
     def first_charge(self) -> float:
         """Nearly full or, with a low-battery fault, such that it runs low halfway through."""
