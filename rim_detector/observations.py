@@ -99,6 +99,8 @@ class Schema:
     events: tuple[str, ...] = ()  # things that should not happen, such as a stall
     # The values so far of each feature that is text. The context holds their `category_code`.
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    # What each event, and each kind of RIM but a shift, is put down to. May be left out.
+    attributions: Mapping[str, Attribution] = field(default_factory=dict, hash=False)
 
     @property
     def feature_prior(self) -> FeaturePrior:
@@ -138,7 +140,7 @@ class Observations:
     @property
     def seen(self) -> Bools:
         """The rows that are evidence."""
-        return np.hstack([self.valid, self.events >= 0]).any(axis=1)
+        return np.asarray(np.hstack([self.valid, self.events >= 0]).any(axis=1))
 
     def __len__(self) -> int:
         return len(self.time)

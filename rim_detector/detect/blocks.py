@@ -22,6 +22,8 @@ class Blocks:
     residual: Floats  # (n, k)
     predicted: Floats  # (n, k)
     weight: Floats  # (n, k) 1 / variance of `residual`; 0 where it was not measured
+    scatter: Floats  # (n, k) the variance of the samples about `residual`; NaN if unknown
+    events: Floats  # (n, e) 1 if it happened, 0 if not, NaN if unseen
 
     def __len__(self) -> int:
         return len(self.time)
@@ -43,31 +45,42 @@ def average(rows: Observations, length: float) -> Blocks:
     schema = rows.schema
     slot = np.floor(rows.time / length) if length else np.arange(len(rows))
     starts = np.flatnonzero(np.diff(slot, prepend=-np.inf))
-    samples = np.diff(starts, append=len(rows))
+    block = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
 
     def total(values: np.ndarray) -> Floats:
         return np.add.reduceat(values, starts, axis=0, dtype=float)
+
+    compared = np.asarray(rows.valid.any(axis=1))
+    samples = total(compared).astype(int)
+    used = compared | (samples == 0)[block]  # a context belongs to its residuals, if it has any
 
     precision = rows.valid / np.diagonal(rows.covariance, axis1=1, axis2=2)
     weight = total(precision)
     divisor = np.where(weight > 0, weight, 1.0)
 
-    known = np.isfinite(rows.context)
+    known = np.isfinite(rows.context) & used[:, None]
     filled = np.where(known, rows.context, 0.0)
     count = total(known)
     context = total(filled) / np.where(count > 0, count, np.nan)
+    for column in map(schema.features.index, schema.categories):
+        middle = (starts + np.append(starts[1:], len(rows))) // 2
+        context[:, column] = rows.context[middle, column]
     for column in (schema.features.index(name) for name in {*schema.angles} & {*schema.features}):
         angle, seen = filled[:, column], known[:, column]
         mean = np.arctan2(total(np.sin(angle) * seen), total(np.cos(angle) * seen))
         context[:, column] = np.where(count[:, column] > 0, wrap(mean), np.nan)
 
+    residual, valid = total(precision * rows.residual) / divisor, total(rows.valid)
+    squares = total(rows.valid * (rows.residual - residual[block]) ** 2)
     return Blocks(
-        time=total(rows.time) / samples,
+        time=total(rows.time * used) / total(used),
         samples=samples,
         context=context,
-        residual=total(precision * rows.residual) / divisor,
+        residual=residual,
         predicted=total(precision * rows.predicted) / divisor,
         weight=weight,
+        scatter=squares / np.where(valid > 1, valid - 1, np.nan),
+        events=np.sign(np.fmax.reduceat(rows.events, starts, axis=0)),
     )
 
 

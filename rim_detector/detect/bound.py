@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,6 +39,9 @@ def log_p_value(
 def _parameters(window: ResidualWindow, extent: Extent) -> int:
     """How many numbers a search has picked for an extent. A command's bound at 0 is not one."""
     region = extent.region
+    if values := sum(map(len, region.categories.values())):
+        rest = [i for i, name in enumerate(region.features) if name not in region.categories]
+        return values + _parameters(window, replace(extent, region=region.marginal(rest)))
     if len(region.features) == 1:
         given = {math.inf, 0.0} if window.prior.are_signed(region.features) else {math.inf}
         return sum(abs(end) not in given for end in region.bounds(0)) + extent.switches

@@ -16,6 +16,7 @@ SWITCH = 5.0  # nats for each start or end of a fault
 _TIME_SHARES = (0.0, 0.12, 0.13, 0.35)  # by the number of switches; time fits any fault
 _BOUND = Cost(0.025, 2.5)  # each end of a range that was fitted
 _NEARLY_ZERO = Cost(0.09, 0.0)  # blocks there mix both signs, which moves a bound off 0
+_VALUE = Cost(0.005, 3.0)  # of a text feature, which somebody thought worth naming
 SECOND_CAUSE = Cost(0.15, 4.0)
 PIECE = Cost(0.12, 0.0)  # for each of several places that the fault runs straight through
 _LONGEST_PLACE = 8.0  # lanes from its middle, while it has been passed only once
@@ -37,12 +38,14 @@ def recurring_cost(extent: Extent) -> Cost:
 def cost(window: ResidualWindow, extent: Extent, rows: Bools) -> Cost:
     prior, region, switches = window.prior, extent.region, extent.switches
     features, is_place = region.features, prior.is_place(region.features)
-    costs = [prior.cost(name) for name in features]
+    costs = [prior.cost(name) for name in features if name not in region.categories]
+    costs += [_VALUE for values in region.categories.values() for _ in values]
     # A place that is faulty one way only, as a slope is, is still one cause.
     located = len(features) if features == window.pose else 2 * is_place
     fitted = 0
     for column in range(located, len(features)):
         ends = [end for end in region.bounds(column) if math.isfinite(end)]
+        ends *= features[column] not in region.categories
         if features[column] in prior.signed:
             ends = [end for end in ends if end]
             largest = np.fmax.reduce(np.abs(window.columns(features[column : column + 1])))

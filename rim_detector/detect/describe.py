@@ -47,19 +47,19 @@ def _effect(window: ResidualWindow, rows: Ints, axis: int, shift: Floats, weight
     whole = float(weight @ shift**2)
     if gain_fit > max(0.98 * mean_fit, whole / 2) and abs(gain) <= _LARGEST_GAIN:
         value, words = gain, prior.gain_words
-        amount = f"{abs(gain):.0%}" if abs(gain) >= 0.0195 else f"{abs(gain):.1%}"
+        size = f"{abs(gain):.0%}" if abs(gain) >= 0.0195 else f"{abs(gain):.1%}"
     elif mean_fit < whole / 4:  # it changes sign inside, so its mean says nothing
-        amount = _amount(math.sqrt(whole / weight.sum()), prior.unit)
+        size = amount(math.sqrt(whole / weight.sum()), prior.unit)
         crossed = prior.cross and along(window.terms[rows, axis, CROSS])[1] > whole / 2
-        return f"{name} is off by {amount}" + (f" in step with {prior.cross}" if crossed else "")
+        return f"{name} is off by {size}" + (f" in step with {prior.cross}" if crossed else "")
     else:
-        value, words, amount = mean, prior.offset_words, _amount(mean, prior.unit)
+        value, words, size = mean, prior.offset_words, amount(mean, prior.unit)
     if words:
-        return words[value > 0].format(amount)
-    return f"{name} is {amount} {'above' if value > 0 else 'below'} the model"
+        return words[value > 0].format(size)
+    return f"{name} is {size} {'above' if value > 0 else 'below'} the model"
 
 
-def _amount(value: float, unit: str) -> str:
+def amount(value: float, unit: str) -> str:
     return f"{float(f'{abs(value):.2g}'):g} {unit}".strip()
 
 
@@ -97,11 +97,14 @@ def where(region: Region, prior: FeaturePrior, limits: Floats | None = None) -> 
         radius = math.sqrt(np.linalg.eigvalsh(region.shape[:2, :2])[-1])
         digits = max(1, -math.floor(math.log10(radius)))
         x, y = np.round(region.center[:2], digits) + 0.0  # no "-0.0"
-        reach = _amount(radius, prior.units.get(prior.place[0], ""))
+        reach = amount(radius, prior.units.get(prior.place[0], ""))
         phrases, first = [f"within {reach} of ({x:.{digits}f}, {y:.{digits}f})"], 2
     conditions = []
     for column in range(first, len(region.features)):
         low, high = region.bounds(column)
+        if values := region.categories.get(region.features[column]):
+            conditions.append(f"{region.features[column]} is {' or '.join(values)}")
+            continue
         if limits is not None and len(region.features) > 1 and not region.angular[column]:
             least, most = limits[column]
             if region.is_absolute[column]:

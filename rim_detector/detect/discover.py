@@ -8,6 +8,7 @@ import numpy as np
 
 from rim_detector.arrays import Floats, Ints
 from rim_detector.detect.bound import excesses, log_p_value
+from rim_detector.detect.categories import Indicators
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.places import ellipse
 from rim_detector.detect.proposals import sides
@@ -82,13 +83,14 @@ class Unexplained:
         if not len(axes):
             return None
         evidence = self._evidence(axes, excess)
-        search = Search(window.blocks.context, window.names, evidence, window.schema.angles, seed)
+        numeric = Indicators(window)
+        search = Search(numeric.context, numeric.names, evidence, window.schema.angles, seed)
         fits = search.fs_rim(
             penalty=math.log(len(window.names) + 1) + _BOUNDS_COST, screened=window.screened
         )
         usual = {*window.prior.signed, *window.prior.monotonic, *window.prior.place}
         regions = [
-            fit.region
+            numeric.region(fit)
             for rank, fit in enumerate(fits)
             if rank < _TRIED or {*fit.region.features} <= usual
         ]

@@ -3,34 +3,43 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rim_detector.arrays import numbers
-from rim_detector.detect.monte_carlo import MonteCarloTest
+from rim_detector.arrays import Floats, numbers
+from rim_detector.detect.episodes import Episodes
+from rim_detector.detect.kinds.delay import LAGS, DelayWindow
+from rim_detector.detect.kinds.outcomes import BernoulliTest, OutcomeWindow
+from rim_detector.detect.kinds.spread import SpreadWindow
+from rim_detector.detect.monte_carlo import MonteCarloTest, ShuffleTest, TwoPointTest
 from rim_detector.detect.replicates import BATCH, Simulator
-from rim_detector.detect.rim import Rim
+from rim_detector.detect.rim import Kind, Rim
+from rim_detector.detect.series import MIN_ROWS, DependentTest, Series
 from rim_detector.detect.table import table_window
-from rim_detector.detect.table_fit import TableFit
+from rim_detector.detect.table_fit import TableFit, Test
+from rim_detector.detect.window import ResidualWindow
 from rim_detector.errors import RimError
 from rim_detector.prior import FeaturePrior
-
-MAX_RIMS = 12
-MIN_SERIES_ROWS = 32
 
 
 def find_rims(
     context: Any,
-    residuals: Any,
+    residuals: Any = None,
     covariance: Any = None,
     feature_names: Sequence[str] | None = None,
     alpha: float | None = 0.05,
     seed: int = 0,
     *,
+    outcomes: Any = None,
+    kinds: Sequence[str] = (Kind.SHIFT,),
     times: Any = None,
+    groups: Any = None,
+    categories: Mapping[str, Sequence[str]] | None = None,
     regressors: Any = None,
     predicted: Any = None,
     prior: FeaturePrior | None = None,
@@ -45,13 +54,17 @@ def find_rims(
     This is FS-RIM (Mendoza, Simmons and Veloso, 2016); docs/search.md lists the departures.
 
     Args:
-        context: (n, d) array or DataFrame. NaN and infinite values are missing.
+        context: (n, d) array or DataFrame. NaN and infinite values are missing. Text is a category.
         residuals: (n,) or (n, k), measured minus predicted. Rows with a NaN are skipped.
         covariance: of the residuals; a scalar, (k, k) or (n, k, k). Estimated if left out.
         feature_names: one for each column; by default a DataFrame's, or "f0", "f1", ...
         alpha: the chance of any RIM in a table with no fault. None skips the test, and returns
             only the best region.
         seed: the same input and seed give the same result, on any number of threads.
+        outcomes: (n,) of 0 and 1, instead of residuals. `predicted` is then their probability.
+        kinds: any of "shift", "spread" and "delay". They share `alpha`.
+        groups: (n,) labels. Says that the rows of one episode are not independent.
+        categories: the values of features whose column holds their `category_code`s.
         times: (n,). Says that the rows are a time series, whose noise may be correlated.
         regressors: (n,) or (n, r). Shifts are multiples of these instead of constants.
         predicted: like `residuals`. A shift may then be in proportion to it, as in "5% slower".
@@ -65,9 +78,15 @@ def find_rims(
     Raises:
         RimError: on bad input, naming the cause.
     """
-    window = table_window(
+    if (residuals is None) == (outcomes is None):
+        raise RimError("give either residuals or outcomes")
+    if outcomes is not None and not (covariance is None and regressors is None):
+        raise RimError("outcomes take no covariance and no regressors")
+    if outcomes is not None and residual_names is None and not getattr(outcomes, "name", None):
+        residual_names = ["outcome"]
+    window, episodes = table_window(
         context,
-        residuals,
+        residuals if outcomes is None else outcomes,
         covariance,
         feature_names,
         residual_names,
@@ -76,6 +95,8 @@ def find_rims(
         predicted,
         angles,
         prior,
+        categories,
+        groups,
     )
     smallest = numbers(min_shift, "min_shift")
     if smallest.shape not in ((), window.blocks.residual.shape[1:]) or not (smallest >= 0).all():
@@ -86,33 +107,94 @@ def find_rims(
         threads is not None and threads < 1
     ):
         raise RimError("seed must be a whole number from 0, and threads from 1")
-    if times is not None and len(window) < MIN_SERIES_ROWS:
-        raise RimError(f"a time series needs at least {MIN_SERIES_ROWS} rows to show its noise")
+    if times is not None and len(window) < MIN_ROWS:
+        raise RimError(f"a time series needs at least {MIN_ROWS} rows to show its noise")
 
-    test_type = MonteCarloTest
-    if times is not None:
-        from rim_detector.detect.series import SeriesTest  # scipy.signal is slow to import
+    kinds = (kinds,) if isinstance(kinds, str) else kinds
+    if not kinds or any(kind not in list(Kind) for kind in kinds):
+        raise RimError(f"kinds must be some of {', '.join(kind.value for kind in Kind)}")
 
-        test_type = SeriesTest
-    fit = TableFit(window, test_type, covariance is not None, seed)
-    report = progress or (lambda: None)
+    dependent = None
+    if episodes is not None:
+        dependent = partial(DependentTest, partial(Episodes, episodes, times is not None))
+    elif times is not None:
+        dependent = partial(DependentTest, Series)
     with ThreadPoolExecutor(min(threads or _cores(), BATCH)) as pool:
-        simulator = Simulator(pool, seed, report)
-        for _ in range(2 * MAX_RIMS):
-            test = fit.search()
-            report()
-            if fit.sets_aside(test.fit):
-                continue
-            p = None if alpha is None else test.p_value(alpha, simulator)
-            if alpha is not None and p is not None and p > alpha:
-                break
-            fit.add(test, p)
-            if alpha is None or len(fit) >= MAX_RIMS:
-                break
-    rims = fit.rims()
-    if not smallest.any():
-        return rims
-    return [rim for rim in rims if (fit.size(rim) - 1.645 * rim.shift_sd > smallest).any()]
+        simulator = Simulator(pool, seed, progress or (lambda: None))
+        if outcomes is None:
+            wanted, stated = {*map(Kind, kinds)}, covariance is not None
+            rims = _of_residuals(window, wanted, stated, smallest, dependent, alpha, simulator)
+        else:
+            rims = _of_outcomes(window, predicted is not None, dependent, alpha, simulator)
+    return [replace(rim, id=id) for id, rim in enumerate(rims, 1)]
+
+
+def _of_residuals(
+    window: ResidualWindow,
+    kinds: set[Kind],
+    stated: bool,
+    smallest: Floats,
+    dependent: Test | None,
+    alpha: float | None,
+    simulator: Simulator,
+) -> list[Rim]:
+    """Each kind is sought in what the kinds before it leave."""
+    blocks, seed, rims = window.blocks, simulator.seed, []
+    kinds -= (
+        {Kind.EVENTS} if window.in_order and blocks.predicted.any() else {Kind.EVENTS, Kind.DELAY}
+    )
+
+    def run(fit: TableFit, kind: Kind, tries: int = 1) -> list[Rim]:
+        share = kind.share / sum(one.share for one in kinds) / tries
+        fit.run(alpha and alpha * share, simulator)
+        return [replace(r, p_value=r.p_value and min(r.p_value / share, 1.0)) for r in fit.rims()]
+
+    def rest() -> ResidualWindow:
+        return replace(window, blocks=replace(blocks, residual=left.copy()))
+
+    left, taken = blocks.residual.copy(), np.zeros(len(window), bool)
+    if Kind.DELAY in kinds and dependent:
+        delay = DelayWindow.of_rows(window)
+        fit = TableFit(delay, dependent, seed)
+        rims += run(fit, Kind.DELAY, len(LAGS))
+        left[:, delay.columns_used] -= fit.shifts
+        taken |= fit.taken
+    two_point = TwoPointTest.applies(left)
+    if Kind.SHIFT in kinds:
+        independent = partial(TwoPointTest, blocks.residual) if two_point else MonteCarloTest
+        fit = TableFit(rest(), dependent or independent, seed, stated)
+        rims += [
+            rim
+            for rim in run(fit, Kind.SHIFT)
+            if not smallest.any() or (fit.size(rim) - 1.645 * rim.shift_sd > smallest).any()
+        ]
+        left -= fit.shifts
+        taken |= fit.taken
+    # The spread of outcomes follows from their probability.
+    if Kind.SPREAD in kinds and not two_point and np.count_nonzero(~taken) >= MIN_ROWS:
+        spread = SpreadWindow.of_rows(rest(), ~taken)
+        fit = TableFit(spread, dependent or ShuffleTest, seed, relative=True, taken=taken)
+        rims += run(fit, Kind.SPREAD)
+    return sorted(rims, key=lambda rim: list(Kind).index(rim.kind))
+
+
+def _of_outcomes(
+    window: ResidualWindow,
+    stated: bool,
+    dependent: Test | None,
+    alpha: float | None,
+    simulator: Simulator,
+) -> list[Rim]:
+    outcome, chance = window.blocks.residual, window.blocks.predicted
+    if outcome.shape[1] != 1 or not np.isin(outcome, (0, 1)).all():
+        raise RimError("outcomes must be one column of 0 and 1, with NaN for what is missing")
+    if chance.min() < 0 or chance.max() > 1:
+        raise RimError("with outcomes, predicted must be a probability from 0 to 1")
+    scores = OutcomeWindow.of(window, stated)
+    test = dependent or partial(BernoulliTest, scores)
+    fit = TableFit(scores, test, simulator.seed, stated=True, relative=not stated)
+    fit.run(alpha, simulator)
+    return fit.rims()
 
 
 def _cores() -> int:

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats
+from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.matched_filter import MatchedFilter, anomaly
 from rim_detector.detect.shift import fit_shift, shift_at
@@ -107,6 +107,14 @@ class JointShiftModel(Generic[Part]):
         residual = np.clip(residual, *band(shift, reach))
         return MatchedFilter((weighted * residual).sum(axis=1), (weighted * shift).sum(axis=1))
 
+    def clearest(self, part: Part) -> Ints:
+        """The residuals that a part shifts, the clearest first; or else the first of all."""
+        anomalies = (self.weight * self.shift([part]) ** 2).sum(axis=0)
+        return np.argsort(-anomalies, kind="stable")[: max(np.count_nonzero(anomalies), 1)]
+
+    def is_best_kind(self, part: Part) -> bool:
+        return self.window.is_best_kind(np.flatnonzero(self.rows[part]), self.clearest(part)[0])
+
     def improvement(self, part: Part) -> float:
         """Nats by which the fit is better with this part than with the others alone."""
         own, rest = self.shift([part]), self.window.blocks.residual - self.others(part)
@@ -188,7 +196,7 @@ class JointShiftModel(Generic[Part]):
             brief = rows.sum() < self.rows[parent].sum() / 4
             if brief or self.rows[parent][rows].mean() > 0.5:
                 return True
-        if not own or not ({*own} <= {*region.features} or commands):
+        if not own or region.categories or not ({*own} <= {*region.features} or commands):
             return False
         radius = region.radius_squared(self.window.columns(region.features))
         # Nearness is by rank, since a range with an open side has no size.

@@ -38,7 +38,7 @@ class MonteCarloTest:
         scale = noise.robust_scale(white)
         self._raw, self._design, self._stated = white, design, stated
         self._bound = np.maximum(scale, 1) if stated else scale
-        self._white = noise.clip(white, self._bound)
+        self._white = self._clipped(white)
         self._scale = self._row_scale()
         self._search = search.with_evidence(evidence_of(design, self._white / self._scale))
         self._scores: dict[int, list[float]] = defaultdict(list)  # of each kind of noise
@@ -78,17 +78,18 @@ class MonteCarloTest:
             search.context[rows], search.names, evidence_of(design, white), search.angles
         )
         fewer.budget = search.budget
-        return MonteCarloTest(fewer, design, white, self._stated)
+        return type(self)(fewer, design, white, self._stated)
 
-    @staticmethod
-    def long_run_scale(rest: Floats) -> Floats:
+    def long_run_scale(self, rest: Floats) -> Floats:
         """A standard deviation per row of the noise `rest` that is about right for sums."""
         return noise.robust_scale(rest)
 
-    @staticmethod
-    def variance_of_mean(rest: Floats, inside: Bools) -> float:
+    def variance_of_mean(self, rest: Floats, inside: Bools) -> float:
         """The variance of the mean of the noise `rest` in these rows, times their number."""
         return float(noise.robust_scale(rest).max() ** 2)
+
+    def _clipped(self, white: Floats) -> Floats:
+        return noise.clip(white, self._bound)
 
     def _replicate(self, draw: noise.Draw, rng: np.random.Generator) -> float:
         white = draw(rng)
@@ -125,3 +126,51 @@ class MonteCarloTest:
         if self._stated and noise.looks_standard_normal(rest):
             return [partial(noise.normal, self._white)]
         return noise.resampled(self._white)
+
+
+class ShuffleTest(MonteCarloTest):
+    """For skewed scores, which are alike everywhere if there is no RIM."""
+
+    @cached_property
+    def _draws(self) -> list[noise.Draw]:
+        return [partial(noise.shuffled, self._white)]
+
+
+class MeritTest(MonteCarloTest):
+    """For a likelihood that is not the search's own. It judges the best node of each size."""
+
+    _can_thin = False
+
+    def _score(self, search: Search, tree: Tree, white: Floats) -> float:
+        merit = self._merit(search.evidence, white)
+        scores = [merit(np.ones(len(white), bool))]
+        for size in np.unique(tree.size[tree.score > -np.inf]):
+            node = np.where(tree.size == size, tree.score, -np.inf).argmax()
+            scores.append(merit(tree.inside[node]) - size * search.penalty)
+        return max(scores)
+
+
+class TwoPointTest(MonteCarloTest):
+    """For residuals that may be outcomes less their probabilities, whose skew follows those."""
+
+    _can_thin = False
+
+    def __init__(
+        self, residuals: Floats, search: Search, design: Floats, white: Floats, stated: bool
+    ) -> None:
+        self._chance = np.where(residuals > 0, 1 - residuals, -residuals)
+        super().__init__(search, design, white, stated)
+
+    @staticmethod
+    def applies(residuals: Floats) -> bool:
+        """For those, the mean size is 2p(1 - p), and the mean square half of that."""
+        size = np.abs(residuals)
+        return bool(size.max() <= 1 and 1.2 < size.mean() / (np.mean(size**2) + 1e-300) < 2.8)
+
+    @cached_property
+    def _draws(self) -> list[noise.Draw]:
+        return [self._draw, *noise.resampled(self._white)]
+
+    def _draw(self, rng: np.random.Generator) -> Floats:
+        drawn: Floats = (rng.random(self._chance.shape) < self._chance) - self._chance
+        return self._clipped(drawn * self._raw.std(axis=0) / (drawn.std(axis=0) + 1e-300))

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from rim_detector.arrays import Bools
+from rim_detector.detect.categories import best_values
 from rim_detector.detect.matched_filter import MatchedFilter
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.prior import FeaturePrior
@@ -31,6 +32,7 @@ class Proposals:
         self, window: ResidualWindow, matched: MatchedFilter, rows: Bools, seed: int
     ) -> None:
         self._window, self._rows, self._seed = window, rows, seed
+        self._matched = matched
         self._evidence = Evidence(matched.s1[rows, None], matched.s2[rows, None, None])
 
     def preferred(self) -> Iterator[Region]:
@@ -40,6 +42,7 @@ class Proposals:
             name for name in (*prior.costs, *prior.signed) if name not in prior.place
         )
         yield from sides(prior)
+        yield from best_values(self._window, self._matched, self._rows)
         if search := self._search(tuple(names)):
             for name in search.names:
                 yield from self._plainer(search.fit((name,)).region)
@@ -71,6 +74,7 @@ class Proposals:
                 yield search.fit(whole, [fit.region]).region
 
     def _search(self, names: tuple[str, ...], absolute: bool = False) -> Search | None:
+        names = tuple(name for name in names if name not in self._window.schema.categories)
         context = self._window.columns(names)[self._rows]
         context = np.abs(context) if absolute else context
         low, high = (f.reduce(context, axis=0, initial=np.nan) for f in (np.fmin, np.fmax))

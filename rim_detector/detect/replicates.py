@@ -22,7 +22,7 @@ class Simulator:
     """Runs null searches on a pool of threads, each with a random stream of its own."""
 
     def __init__(self, pool: Executor, seed: int, progress: Callable[[], object]) -> None:
-        self._pool, self.seed, self._progress = pool, seed, progress
+        self._pool, self.seed, self.progress = pool, seed, progress
         self._streams = np.random.SeedSequence(seed)
         self.normal_scores: dict[int, list[float]] = defaultdict(list)  # by number of rows
 
@@ -49,7 +49,7 @@ class Simulator:
             streams = map(np.random.default_rng, self._streams.spawn(BATCH))
             for score in self._pool.map(replicate, streams):
                 scores.append(score)
-                self._progress()
+                self.progress()
 
 
 def gumbel_tail(observed: float, scores: Floats) -> float:

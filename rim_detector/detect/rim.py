@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, numbers
+from rim_detector.detect.frames import coded
 from rim_detector.errors import RimError
 from rim_detector.region import Region
 
@@ -27,6 +28,11 @@ class Kind(str, Enum):
     SPREAD = "spread"  # they swing more widely about the right mean
     DELAY = "delay"  # the motion comes later
     EVENTS = "events"  # stalls, jumps or failures are more frequent
+
+    @property
+    def share(self) -> float:
+        """Of the false-alarm budget. Events are few, so each nat of it counts most for them."""
+        return {Kind.SHIFT: 0.5, Kind.EVENTS: 0.3}.get(self, 0.1)
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,7 @@ class Rim:
             context, names = context[[labels[name] for name in self.features]], self.features
         elif labels and set(labels) & set(names):
             raise RimError(f"context lacks the columns {sorted(set(self.features) - set(labels))}")
-        rows = numbers(context, "context")
+        rows = numbers(coded(context, self.categories)[0], "context")
         if rows.ndim == 1:
             rows = rows[:, None] if len(names) == 1 else rows[None]
         if rows.ndim != 2 or rows.shape[1] != len(names):

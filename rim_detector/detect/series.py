@@ -6,37 +6,42 @@ changes slowly with frequency. So each octave is given its own unknown variance.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
 from scipy.fft import dct, idct
 from scipy.linalg import solve_toeplitz
-from scipy.signal import lfilter
 
 from rim_detector.arrays import Bools, Floats
-from rim_detector.detect.monte_carlo import MonteCarloTest
+from rim_detector.detect.monte_carlo import MeritTest
 from rim_detector.detect.noise import CLIP, Draw, clip, flipped, shuffled
 from rim_detector.search.evidence import Evidence
 from rim_detector.search.search import Search
-from rim_detector.search.tree import Tree
 
+MIN_ROWS = 32
 _LOWEST = 8  # coefficients in the first band
 _ORDER = 8  # of the autoregression
 _GAINS = np.geomspace(0.25, 2.5, 25)[:, None, None]
 
 
-class Series:
-    """Residuals (n, k) in time order."""
+class Bands(ABC):
+    """Residuals (n, k) in an orthogonal basis with one variance for each band."""
 
-    def __init__(self, white: Floats) -> None:
-        n = len(white)
-        self._white, self._spectrum = white, dct(white, axis=0, norm="ortho")
-        self._starts = np.array(
-            [0, *(_LOWEST << i for i in range((n // (2 * _LOWEST)).bit_length()))]
-        )
-        self._counts = np.diff(self._starts, append=n)[:, None]
+    def __init__(self, white: Floats, starts: Sequence[int], counts: Sequence[int]) -> None:
+        self._white, self._spectrum = white, self._transform(white)
+        self._starts, self._counts = np.array(starts), np.array(counts)[:, None]
         self._energy = self._bands(self._spectrum**2) + 1e-12 * self._counts
+
+    @abstractmethod
+    def _transform(self, values: Floats) -> Floats: ...
+
+    @abstractmethod
+    def draws(self) -> list[Draw]: ...
+
+    def _bands(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self._starts, axis=0)
 
     def scale(self) -> Floats:
         """A standard deviation per row that is about right for sums over stretches of rows."""
@@ -45,9 +50,7 @@ class Series:
 
     def variance_of_mean(self, inside: Bools) -> float:
         """The variance of these rows' mean, times their number, in the noisiest column."""
-        shares = self._bands(
-            dct(inside[:, None] / np.sqrt(inside.sum()), axis=0, norm="ortho") ** 2
-        )
+        shares = self._bands(self._transform(inside[:, None] / np.sqrt(inside.sum())) ** 2)
         return float((shares * self._energy / self._counts).sum(axis=0).max())
 
     def log_ratio(self, fitted: Floats) -> float:
@@ -56,14 +59,28 @@ class Series:
         Drift matches a region's rough outline by chance, but not its edges, so the fast octaves
         tell the two apart. The fastest are dropped where they only show how inexact the edges are.
         """
-        shape = dct(fitted, axis=0, norm="ortho")
+        shape = self._transform(fitted)
         along, own = self._bands(shape * self._spectrum), self._bands(shape**2)
         left = np.maximum(self._energy - 2 * _GAINS * along + _GAINS**2 * own, 1e-9 * self._energy)
         ratio = np.cumsum(self._counts / 2 * np.log(self._energy / left), axis=1)
         return float(np.maximum(ratio.max(axis=(0, 1)), 0).sum())
 
+
+class Series(Bands):
+    """Residuals in time order."""
+
+    def __init__(self, white: Floats) -> None:
+        n = len(white)
+        starts = [0, *(_LOWEST << i for i in range((n // (2 * _LOWEST)).bit_length()))]
+        super().__init__(white, starts, np.diff(starts, append=n).tolist())
+
+    def _transform(self, values: Floats) -> Floats:
+        return dct(values, axis=0, norm="ortho")
+
     def draws(self) -> list[Draw]:
         """Series with this one's spectrum and jumps, but no tie to the context."""
+        from scipy.signal import lfilter  # slow to import
+
         centred = self._white - self._white.mean(axis=0)
         filters = [_autoregression(column) for column in centred.T]
         innovations = np.column_stack(
@@ -73,6 +90,8 @@ class Series:
         return [partial(self._draw, filters, partial(f, innovations)) for f in (shuffled, flipped)]
 
     def _draw(self, filters: list[Floats], innovations: Draw, rng: np.random.Generator) -> Floats:
+        from scipy.signal import lfilter
+
         fast = [lfilter([1], a, u) for a, u in zip(filters, innovations(rng).T, strict=True)]
         spectrum = dct(np.column_stack(fast), axis=0, norm="ortho")
         gain = np.sqrt(self._energy / (self._bands(spectrum**2) + 1e-12))
@@ -86,9 +105,6 @@ class Series:
         wander = slowest * np.maximum(slowest / (next_slowest + 1e-12), 1)
         spectrum[0] = np.sqrt(2 * np.maximum(wander, next_slowest)) * rng.standard_t(3)
         return idct(spectrum, axis=0, norm="ortho")
-
-    def _bands(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self._starts, axis=0)
 
 
 def wander(residuals: Floats) -> Floats:
@@ -105,39 +121,35 @@ def _autoregression(x: Floats) -> Floats:
     return np.concatenate([[1.0], -solve_toeplitz(lags[:-1], lags[1:])])
 
 
-class SeriesTest(MonteCarloTest):
-    """For rows in time order. Regions are found alike, but weighed against the noise's spectrum."""
+class DependentTest(MeritTest):
+    """For rows that are not independent. Regions are found alike, but weighed band by band."""
 
-    _can_thin = False
+    def __init__(
+        self,
+        bands: Callable[[Floats], Bands],
+        search: Search,
+        design: Floats,
+        white: Floats,
+        stated: bool,
+    ) -> None:
+        self._in_bands = bands
+        super().__init__(search, design, white, stated)
 
     def _row_scale(self) -> Floats:
-        return Series(self._white).scale()
+        return self._in_bands(self._white).scale()
 
     def _merit(self, evidence: Evidence, white: Floats) -> Callable[[Bools], float]:
-        series = Series(white)
-        return lambda inside: series.log_ratio(self._fitted(evidence, inside))
-
-    def _score(self, search: Search, tree: Tree, white: Floats) -> float:
-        merit = self._merit(search.evidence, white)
-        scores = [merit(np.ones(len(white), bool))]
-        for size in np.unique(tree.size[tree.score > -np.inf]):
-            node = np.where(tree.size == size, tree.score, -np.inf).argmax()
-            scores.append(merit(tree.inside[node]) - size * search.penalty)
-        return max(scores)
+        bands = self._in_bands(white)
+        return lambda inside: bands.log_ratio(self._fitted(evidence, inside))
 
     @cached_property
     def _draws(self) -> list[Draw]:
         # Clipping flattens a jump into a plateau, so the draws are clipped after they are made.
-        draws = Series(clip(self._raw, self._bound, 3 * CLIP)).draws()
-        return [partial(self._clipped, draw) for draw in draws]
+        draws = self._in_bands(clip(self._raw, self._bound, 3 * CLIP)).draws()
+        return [lambda rng, draw=draw: self._clipped(draw(rng)) for draw in draws]  # type: ignore[misc]
 
-    def _clipped(self, draw: Draw, rng: np.random.Generator) -> Floats:
-        return clip(draw(rng), self._bound)
+    def long_run_scale(self, rest: Floats) -> Floats:
+        return self._in_bands(rest).scale()
 
-    @staticmethod
-    def long_run_scale(rest: Floats) -> Floats:
-        return Series(rest).scale()
-
-    @staticmethod
-    def variance_of_mean(rest: Floats, inside: Bools) -> float:
-        return Series(rest).variance_of_mean(inside)
+    def variance_of_mean(self, rest: Floats, inside: Bools) -> float:
+        return self._in_bands(rest).variance_of_mean(inside)

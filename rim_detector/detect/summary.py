@@ -10,7 +10,8 @@ import numpy as np
 from rim_detector.arrays import Floats, Ints, wrap
 from rim_detector.detect.describe import effects, sentence
 from rim_detector.detect.joint import JointShiftModel, Part
-from rim_detector.detect.rim import Pass, Rim
+from rim_detector.detect.kinds.scores import ScoreWindow
+from rim_detector.detect.rim import Kind, Pass, Rim
 from rim_detector.detect.shift import information, shift_at
 from rim_detector.detect.window import CONSTANT, CROSS, OWN, ResidualWindow, standard_error
 from rim_detector.observations import Attribution, RimEvidence
@@ -28,15 +29,21 @@ def summarise(
     shift = shift_at(window.terms[rows], part.beta)
     left = window.blocks.residual[rows] - model.others(part)[rows] - shift
     diagnosis = _diagnose(window, extent.region, rows, shift, left, weight)
-    weight = weight[rows]
+    weight, zeros = weight[rows], np.zeros_like(part.beta[:, 0])
+    if isinstance(window, ScoreWindow):
+        size, diagnosis = window.measure(rows, model.clearest(part), passes)
+        mean, error, offset, gain = zeros, zeros, zeros, np.diag(zeros)
+    else:
+        size, (mean, error) = {}, _mean_shift(window, rows, shift, left, weight)
+        offset, gain = _as_affine(window, part.beta, mean)
     cause, effect, advice = diagnosis or Attribution(None, effects(window, rows, shift, weight))
-    mean, error = _mean_shift(window, rows, shift, left, weight)
-    offset, gain = _as_affine(window, part.beta, mean)
     spots = window.positions[rows]
     spots = spots[np.isfinite(spots).all(axis=1)]
     region, several = extent.published(clock), clock and len(extent.spells) > 1
     return replace(
         rim,
+        kind=window.kind,
+        size=size,
         region=region,
         frame_id=window.schema.frame_id,
         residuals=window.schema.residuals,
@@ -106,6 +113,9 @@ def coefficients(rim: Rim, window: ResidualWindow) -> Floats:
     for row, name, prior in zip(beta, names, window.schema.residual_priors, strict=True):
         if name in rim.residuals:
             old = rim.residuals.index(name)
+            if rim.kind is not Kind.SHIFT:
+                row[:] = rim.coefficients[old]
+                continue
             row[OWN], row[CONSTANT] = rim.gain[old, old], rim.offset[old]
             if prior.cross in rim.residuals:
                 row[CROSS] = rim.gain[old, rim.residuals.index(prior.cross)]

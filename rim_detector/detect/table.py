@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rim_detector.arrays import Floats, numbers
+from rim_detector.arrays import Floats, Ints, numbers
 from rim_detector.detect.blocks import Blocks, moves_smoothly, rising
+from rim_detector.detect.episodes import differ_widely, distinct_rows, episode_column
+from rim_detector.detect.frames import coded
 from rim_detector.detect.noise import robust_covariance
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.errors import RimError
 from rim_detector.model import conventions
-from rim_detector.observations import Schema
+from rim_detector.observations import MAX_CATEGORIES, Schema
 from rim_detector.prior import FeaturePrior
 from rim_detector.settings.detect import DetectSettings
 
@@ -38,8 +40,11 @@ def table_window(
     predicted: Any,
     angles: Sequence[str],
     prior: FeaturePrior | None,
-) -> ResidualWindow:
-    """The rows that have residuals, in time order if there is one."""
+    categories: Mapping[str, Sequence[str]] | None = None,
+    groups: Any = None,
+) -> tuple[ResidualWindow, Ints | None]:
+    """The distinct rows that have residuals, in time order if there is one, and their episodes."""
+    context, categories = _coded(context, categories or {})
     if regressors is not None and predicted is not None:
         raise RimError("give either regressors or predicted")
     x, z = matrix(context, "context"), matrix(residuals, "residuals")
@@ -69,7 +74,15 @@ def table_window(
     if unknown := set(angles) - set(names):
         raise RimError(f"angles names {sorted(unknown)}, which are not features")
 
+    if unknown := set(categories) - set(names):
+        raise RimError(f"categories names {sorted(unknown)}, which are not features")
+    if groups is not None and np.shape(groups) != (n,):
+        raise RimError(f"groups must hold one label for each of the {n} rows")
+
     complete = ~np.isnan(np.hstack([z, h, t, model])).any(axis=1)
+    if groups is None:
+        kept = slice(None) if complete.all() else complete
+        complete[kept] = distinct_rows(x[kept], np.hstack([z, t])[kept])
     if complete.sum() < 2:
         raise RimError("fewer than 2 rows have all of their residuals, regressors and time")
     rows: Any = slice(None)
@@ -90,17 +103,50 @@ def table_window(
     smooth = times is not None and moves_smoothly(x[:, [one != prior.clock for one in names]])
     block = gap * float(np.median(np.diff(time))) if smooth else 0.0
     priors = conventions.residual_priors(residual_names, (), DetectSettings())
-    return ResidualWindow(
-        Blocks(time, np.ones(len(z), int), x, z, model, np.ones_like(z) / variance),
-        Schema(
-            names, residual_names, angles=angles, prior=prior, residual_priors=priors, block=block
-        ),
+    unknown_scatter, no_events = np.full_like(z, np.nan), z[:, :0]
+    weight, samples = np.ones_like(z) / variance, np.ones(len(z), int)
+    schema = Schema(names, residual_names, angles=angles, block=block, categories=categories)
+    window = ResidualWindow(
+        Blocks(time, samples, x, z, model, weight, unknown_scatter, no_events),
+        replace(schema, prior=prior, residual_priors=priors),
         in_order=bool(prior.clock) and times is not None,
         gap=gap,
         outlier=_OUTLIER,
         regressors=h if predicted is None else None,
         coupling=coupling,
     )
+    return window, _episodes(window, None if groups is None else np.asarray(groups)[rows])
+
+
+def _episodes(window: ResidualWindow, groups: Any) -> Ints | None:
+    """Numbered in the order in which they start."""
+    given, context = groups is not None, window.blocks.context
+    if not given:
+        told = (*window.schema.categories, window.prior.clock)
+        plain = context[:, ~np.isin(window.names, told)] if any(told) else context
+        if (column := episode_column(plain)) is None:
+            return None
+        groups = plain[:, column]
+    _, first, labels = np.unique(groups.astype(str), return_index=True, return_inverse=True)
+    if given and len(first) < 2:
+        raise RimError("groups must hold at least 2 labels")
+    matters = len(first) < len(labels) and (given or differ_widely(labels, window.blocks.residual))
+    return np.argsort(np.argsort(first))[labels] if matters else None
+
+
+def _coded(
+    context: Any, given: Mapping[str, Sequence[str]]
+) -> tuple[Any, dict[str, tuple[str, ...]]]:
+    """A DataFrame's text columns as numbers, and the values of all features that are text."""
+    context, found = coded(context)
+    categories = {name: tuple(values) for name, values in {**found, **given}.items()}
+    for name, values in categories.items():
+        if len(values) > MAX_CATEGORIES:
+            raise RimError(
+                f"column {name!r} holds {len(values)} different texts, and the limit is"
+                f" {MAX_CATEGORIES}: drop it, or pass it as groups"
+            )
+    return context, categories
 
 
 def _clock(context: Floats, names: tuple[str, ...], time: Floats) -> str:

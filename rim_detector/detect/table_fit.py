@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.detect import noise
+from rim_detector.detect.categories import Indicators
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.joint import Component, JointShiftModel
 from rim_detector.detect.monte_carlo import MonteCarloTest, evidence_of
 from rim_detector.detect.passes import passes
+from rim_detector.detect.replicates import Simulator
 from rim_detector.detect.reshape import adopt
-from rim_detector.detect.rim import Rim, Stage
+from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.detect.selection import Selection
 from rim_detector.detect.shift import shift_at
 from rim_detector.detect.summary import summarise
 from rim_detector.detect.window import ResidualWindow
-from rim_detector.search import Fit, Search
+from rim_detector.search import Search
 
+MAX_RIMS = 12  # of one kind
 _SWEEPS = 4  # of the joint fit
 # No ellipsoid fits a fault exactly, so rows near its surface are not searched again: this share
 # of its rows within, and as many again, times its features less one, without.
@@ -31,15 +35,29 @@ class Tested(Component):
     p_value: float | None = None
 
 
+Test = Callable[[Search, Floats, Floats, bool], MonteCarloTest]
+
+
 class TableFit:
-    """`stated` says that the user vouches for the weights of the window."""
+    """`stated` says that the user vouches for the weights of the window.
+
+    A `relative` window has no zero of its own: what is usual lies outside the RIMs. The rows that
+    are `taken`, by another kind of RIM, are not searched.
+    """
 
     def __init__(
-        self, window: ResidualWindow, test: type[MonteCarloTest], stated: bool, seed: int
+        self,
+        window: ResidualWindow,
+        test: Test,
+        seed: int,
+        stated: bool = False,
+        relative: bool = False,
+        taken: Bools | None = None,
     ) -> None:
-        self._window, self._test, self._stated, self._seed = window, test, stated, seed
+        self._window, self._new_test, self._stated, self._seed = window, test, stated, seed
+        self._relative, self._numeric = relative, Indicators(window)
         self._model: JointShiftModel[Tested] = JointShiftModel(window)
-        self._spent = np.zeros(len(window), bool)  # leftovers of a fault already found
+        self._spent = np.zeros(len(window), bool) if taken is None else taken.copy()
         # The test takes residuals with unit covariance, and what each parameter adds to them.
         n, k, _ = window.terms.shape
         self._whitening = np.sqrt(window.blocks.weight)[:, None] * (
@@ -51,35 +69,58 @@ class TableFit:
         self._design = design if design.shape[2] == 1 else design[..., design.any(axis=(0, 1))]
         evidence = evidence_of(self._design, self._white())
         self._search = Search(
-            window.blocks.context, window.names, evidence, window.schema.angles, seed
+            self._numeric.context, self._numeric.names, evidence, window.schema.angles, seed
         )
 
     def __len__(self) -> int:
         return len(self._model.rows)
 
-    def search(self) -> MonteCarloTest:
-        """The strongest region in what is unexplained, ready to be tested."""
-        skipped = np.any([self._spent, *map(self._shell, self._model.rows)], axis=0)
-        design = self._design * ~skipped[:, None, None] if skipped.any() else self._design
-        return self._test(self._search, design, self._white(), self._stated)
+    def run(self, alpha: float | None, simulator: Simulator) -> None:
+        """Take out the strongest region and search again, for as long as that is significant."""
+        for _ in range(2 * MAX_RIMS):
+            skipped = np.any([self._spent, *map(self._shell, self._model.rows)], axis=0)
+            design = self._design * ~skipped[:, None, None] if skipped.any() else self._design
+            self._test = self._new_test(self._search, design, self._white(), self._stated)
+            simulator.progress()
+            leftover, matters = self._try_out(Tested(Extent(self._numeric.region(self._test.fit))))
+            if not (leftover or matters) and not self._is_clear():
+                return
+            if leftover or not matters:
+                self._spent |= self._test.fit.inside
+                self._recentre()
+                continue
+            p = None if alpha is None else self._test.p_value(alpha, simulator)
+            if alpha is not None and p is not None and p > alpha:
+                return
+            self._add(p)
+            if alpha is None or len(self) >= MAX_RIMS:
+                return
 
-    def sets_aside(self, fit: Fit) -> bool:
-        """Whether this is what is left of a fault already found. If so, it is not met again."""
-        if not len(self):
-            return False
-        known, part = list(self._model.rows), Tested(Extent(fit.region))
-        self._model.put(part, part.extent)
-        leftover = not part.beta.any() or any(self._model.is_leftover(part, one) for one in known)
-        self._model.remove(part)
-        self._spent |= fit.inside & leftover
-        return leftover
+    def _try_out(self, part: Tested) -> tuple[bool, bool]:
+        """Whether it is only a leftover of a known fault, and whether it is of this kind."""
+        model, known = self._model, list(self._model.rows)
+        if not known and self._window.kind is Kind.SHIFT:
+            return False, True
+        model.put(part, part.extent)
+        leftover = known and (not part.beta.any() or any(model.is_leftover(part, p) for p in known))
+        matters = model.is_best_kind(part)
+        model.remove(part)
+        return bool(leftover), matters
 
-    def add(self, test: MonteCarloTest, p_value: float | None) -> None:
-        model, window = self._model, self._window
+    def _is_clear(self) -> bool:
+        """Whether the best region is strong enough to hide another, and leaves rows to search."""
+        fit = self._test.fit
+        more = (fit.inside & ~self._spent).any() and (self._spent | fit.inside).mean() < 0.5
+        return bool(more and fit.anomaly > 8 * self._search.penalty)
+
+    def _add(self, p_value: float | None) -> None:
+        model, window, test = self._model, self._window, self._test
         # The search knows no prior and no spells, so with either the features are chosen again.
         informed = window.in_order or bool(window.prior.costs or window.prior.place)
-        extent = Extent.of(test.fit.region, window.prior.clock if window.in_order else "")
-        part = Tested(extent, rivals=tuple(test.rivals), p_value=p_value)
+        region = self._numeric.region(test.fit)
+        extent = Extent.of(region, window.prior.clock if window.in_order else "")
+        rivals = {*map(self._numeric.features, test.rivals)} - {region.features}
+        part = Tested(extent, rivals=tuple(sorted(rivals)), p_value=p_value)
         model.put(part, extent)
         if informed or len(self) > 1:  # each region was drawn with the other faults in the way
             self._refit()
@@ -92,7 +133,7 @@ class TableFit:
         """Strongest first."""
         model, window, rims = self._model, self._window, []
         for part, rows in model.rows.items():
-            if not rows.any():
+            if not rows.any() or not model.is_best_kind(part):
                 continue
             rim = Rim(0, Stage.CONFIRMED, part.extent.region, p_value=part.p_value)
             visits = part.extent.inside(window) & (window.blocks.time > part.extent.since)
@@ -102,8 +143,17 @@ class TableFit:
             rims.append(replace(rim, shift_sd=rim.shift_sd * np.sqrt(inflation)))
         # Later RIMs may have explained what an earlier, broad one stood for.
         rims = [rim for rim in rims if len(rims) == 1 or rim.anomaly > 2 * self._search.penalty]
-        rims.sort(key=lambda rim: -rim.anomaly)
-        return [replace(rim, id=id) for id, rim in enumerate(rims, 1)]
+        return sorted(rims, key=lambda rim: -rim.anomaly)
+
+    @property
+    def shifts(self) -> Floats:
+        return self._model.total
+
+    @property
+    def taken(self) -> Bools:
+        """The rows in or on the edge of a RIM, unless it is everywhere."""
+        parts = {one: rows for one, rows in self._model.rows.items() if not rows.all()}
+        return np.any([self._spent, *parts.values(), *map(self._shell, parts)], axis=0)
 
     def size(self, rim: Rim) -> Floats:
         """The mean size of its shift, which may change sign inside."""
@@ -127,9 +177,17 @@ class TableFit:
         """All shifts together, and the noise that they leave."""
         model, window = self._model, self._window
         model.backfit(list(model.rows), _SWEEPS)
+        self._recentre()
         rest = (window.blocks.residual - model.total) * np.sqrt(window.blocks.weight)
         scale = self._test.long_run_scale(noise.clip(rest, noise.robust_scale(rest)))
         model.weight = window.blocks.weight / np.maximum(scale, 1 if self._stated else 1e-3) ** 2
+
+    def _recentre(self) -> None:
+        model, residual = self._model, self._window.blocks.residual
+        if self._relative and not (known := np.any([self._spent, *model.rows.values()], 0)).all():
+            residual[:] -= residual[~known].mean(axis=0)
+            for part in list(model.rows):
+                model.put(part, part.extent)
 
     def _white(self) -> Floats:
         rest = self._window.blocks.residual - self._model.total
@@ -138,7 +196,7 @@ class TableFit:
     def _shell(self, part: Tested) -> Bools:
         region, window, count = part.extent.region, self._window, self._model.rows[part].sum()
         shell = np.zeros(len(window), bool)
-        if (m := len(region.features)) > 1:
+        if (m := len(region.features) - len(region.categories)) > 1:
             order = np.argsort(
                 region.radius_squared(region.project(window.blocks.context, window.names))
             )

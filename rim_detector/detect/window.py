@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.detect.blocks import Blocks
+from rim_detector.detect.rim import Kind
 from rim_detector.observations import DRIFT_SDS, Schema
 from rim_detector.prior import FeaturePrior
 from rim_detector.region import Region
@@ -32,6 +33,8 @@ _QUANTILE, _NORMAL_QUANTILE = 0.6, 0.8416  # of |z|
 @dataclass(frozen=True, eq=False)
 class ResidualWindow:
     """n blocks of a stream, or n rows of a table. The schema has its priors filled in."""
+
+    kind: ClassVar[Kind] = Kind.SHIFT
 
     blocks: Blocks
     schema: Schema
@@ -68,6 +71,10 @@ class ResidualWindow:
     def screened(self) -> int | None:
         """How many features FS-RIM pairs with all others. On a path, a region shows in each."""
         return _SCREENED if self.smooth else None
+
+    def is_best_kind(self, rows: Ints, axis: int) -> bool:
+        """Whether this kind of RIM explains a residual in these rows better than a shift does."""
+        return True
 
     def columns(self, names: tuple[str, ...]) -> Floats:
         """Not to be written to: each set is copied out of the context only once."""

@@ -53,7 +53,7 @@ def test_the_shift_is_that_of_plain_least_squares():
     rng = np.random.default_rng(0)
     regressors, residuals = rng.normal(size=(50, 2)), rng.normal(size=(50, 2))
     arguments = [[1.0, 0.5], [0.5, 2.0]], None, None, None, regressors, None, (), None
-    window = table_window(regressors, residuals, *arguments)
+    window, _ = table_window(regressors, residuals, *arguments)
     beta = fit_shift(window, np.arange(50), residuals, window.blocks.weight)
     np.testing.assert_allclose(beta.T, np.linalg.lstsq(regressors, residuals, rcond=None)[0], 1e-6)
 
