@@ -15,6 +15,7 @@ from rim_detector.model.coverage import Coverage, covered
 from rim_detector.model.describe import describe_drift, echo_note, in_words
 from rim_detector.model.drive import OMNIDIRECTIONAL, Drive, commands, settled
 from rim_detector.model.fit_dynamics import fit_dynamics, rough_dynamics
+from rim_detector.model.fit_effort import fit_effort
 from rim_detector.model.fit_source import Learned, Run, fit_source
 from rim_detector.model.motion import AXES, WZ, MotionLog, moving
 from rim_detector.model.nominal import NominalModel
@@ -119,7 +120,8 @@ def _with_sources(model: NominalModel, run: Run, echoing: list[str]) -> NominalM
             notes.append(f"{in_words(name)} was not seen to follow the odometry, and is not used")
     if not sources or ("vx" in echoed and not any(name.startswith(WHEEL) for name in sources)):
         return _blind(model, ECHO)
-    return replace(model, sources=sources, notes=tuple(notes)).rounded()
+    effort = fit_effort(run, sources) if len(sources) < MAX_RESIDUALS else None
+    return replace(model, sources=sources, effort=effort, notes=tuple(notes)).rounded()
 
 
 def _follows(name: str, learned: Learned) -> bool:

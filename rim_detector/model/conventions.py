@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from rim_detector.model.effort import POWER, TORQUE
 from rim_detector.model.motion import AXES, UNITS, VX, WZ
 from rim_detector.model.source import WHEEL
 from rim_detector.prior import Cost, FeaturePrior, ResidualPrior
@@ -27,7 +28,12 @@ _OTHER = Cost(0.1, 9.0)
 # A controller steers against a veer, which then also looks like a huge loss of gain.
 _LIKELY_YAW_GAIN = 0.3
 
+EFFORT_WORDS = {
+    TORQUE: ("needs {} less torque", "needs {} more torque"),
+    POWER: ("draws {} less power", "draws {} more power"),
+}
 _GAIN_WORDS = {
+    **EFFORT_WORDS,
     "vx": ("{} slower than commanded", "{} faster than commanded"),
     "vy": ("{} slower sideways than commanded", "{} faster sideways than commanded"),
     "wz": ("under-turns by {}", "over-turns by {}"),
@@ -42,6 +48,7 @@ _GAIN_WORDS = {
     "gyro_wz": ("turns {} less than its wheels report", "turns {} more than its wheels report"),
 }
 _OFFSET_WORDS = {
+    **EFFORT_WORDS,
     "vy": ("slides right by {}", "slides left by {}"),
     "wz": ("veers right by {}", "veers left by {}"),
     "loc_wz": ("veers right of its odometry by {}", "veers left of its odometry by {}"),
@@ -51,6 +58,12 @@ _OFFSET_WORDS = {
 _CROSS = {"vx": "wz", "vy": "vx", "wz": "vx"}
 # Wheels, gyro and map often repeat what the odometry says.
 _RANKS = {"gyro_wz": 1, "loc_vx": 1, "loc_wz": 2}
+_UNITS = {
+    **dict(zip(_COMMAND_WORDS, UNITS, strict=True)),
+    **dict.fromkeys(PLACE, "m"),
+    "pitch": "rad",
+    "vibration": "m/s²",
+}
 
 
 def feature_prior(features: Sequence[str], clock: str = "time") -> FeaturePrior:
@@ -70,7 +83,7 @@ def feature_prior(features: Sequence[str], clock: str = "time") -> FeaturePrior:
         monotonic=tuple(name for name in ("battery_voltage",) if name in features),
         in_frame=IN_FRAME,
         words=_COMMAND_WORDS,
-        units={**dict(zip(_COMMAND_WORDS, UNITS, strict=True)), **dict.fromkeys(PLACE, "m")},
+        units=_UNITS,
     )
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import inf
+from math import hypot, inf
 
 from rim_detector.model.coverage import Coverage
 from rim_detector.model.drive import CAR, OMNIDIRECTIONAL, Dynamics
+from rim_detector.model.effort import EFFORT_UNITS, GAIN_SDS, POWER, TORQUE, Effort
 from rim_detector.model.motion import AXES, UNITS, WZ
 from rim_detector.model.response import Response
 from rim_detector.model.source import WHEEL, Source, axis_of
@@ -19,6 +20,8 @@ WORDS = {
     "gyro_wz": "the gyro's yaw rate",
     "loc_vx": "localisation's speed",
     "loc_wz": "localisation's yaw rate",
+    TORQUE: "each wheel's torque",
+    POWER: "the battery's power",
 }
 
 
@@ -77,6 +80,16 @@ def describe_source(name: str, source: Source, coverage: Coverage) -> str:
     if source.drift:
         parts.append(describe_drift(name, source))
     return _sentence(in_words(name), parts)
+
+
+def describe_effort(effort: Effort) -> str:
+    unit = EFFORT_UNITS[effort.name]
+    hidden = hypot(DRIFT_SDS * effort.drift, GAIN_SDS * effort.gain_sd * effort.usual)
+    parts = [f"is usually {effort.usual:.3g} {unit} in motion"]
+    parts.append(f"a change under {hidden:.2g} {unit} counts as normal")
+    if not effort.signed:
+        parts.append("not judged while braking")
+    return _sentence(in_words(effort.name), parts)
 
 
 def describe_drift(name: str, source: Source) -> str:

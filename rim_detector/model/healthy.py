@@ -17,7 +17,7 @@ _LEAST_HEALTHY = 0.2  # share of the run; with less, no part of it is the normal
 _REACH = 4  # blocks to either side, in the windows that vote
 _STEP_LAG = 24  # blocks
 _SLACK = 1000  # floors are applied after a fit, or a term held up by one would push others down
-_PREFER_IDEAL = 1.5  # how much more of the run a weaker gain must hold to count as the healthy one
+PREFER_IDEAL = 1.5  # how much more of the run a weaker gain must hold to count as the healthy one
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +68,8 @@ def fit_healthy(problem: Regression) -> Fit:
         size = problem.size() * abs(coefficients[0])
         fault = np.maximum(_SMALLEST_FAULT * size, max(least, _APART * wander))
         error = _bounded(problem.error(coefficients), variance)
-        healthy = ~(_shifted(error, variance, fault) | _shifted(error, variance, -fault))
-        if healthy.mean() < _LEAST_HEALTHY:
-            healthy[:] = True
-        coefficients, _ = problem.solve(healthy * _huber(error, variance + wander**2))
+        healthy = unshifted(error, variance, fault)
+        coefficients, _ = problem.solve(healthy * huber(error, variance + wander**2))
         wander = _wander(problem.error(coefficients)[healthy], variance[healthy])
 
     error, terms = problem.error(coefficients)[healthy], problem.terms[healthy]
@@ -106,7 +104,7 @@ def _rough_fit(problem: Regression) -> tuple[Floats, Floats]:
     variance = problem.terms @ problem.floor + (0.05 * np.std(problem.reading)) ** 2
     for _ in range(3):
         for _ in range(3):
-            coefficients, _ = problem.solve(_huber(problem.error(coefficients), variance))
+            coefficients, _ = problem.solve(huber(problem.error(coefficients), variance))
         error = problem.error(coefficients)
         local = error - running_median(error, 5)
         noise = fit_variance(1.2 * local**2, problem.terms, problem.floor / _SLACK, cap=9.0)
@@ -131,8 +129,14 @@ def _commonest(problem: Regression, coefficients: Floats, variance: Floats) -> F
         votes = np.array([(np.exp(-0.5 * ((wish - move) / sd) ** 2)).sum() for move in moves])
         distance = np.abs(coefficients[column] + moves - problem.prior[column])
         nearer = distance < distance[votes.argmax()] - 3 * np.median(sd)
-        coefficients[column] += moves[np.argmax(votes * np.where(nearer, _PREFER_IDEAL, 1.0))]
+        coefficients[column] += moves[np.argmax(votes * np.where(nearer, PREFER_IDEAL, 1.0))]
     return coefficients
+
+
+def unshifted(error: Floats, variance: Floats, fault: Floats) -> Bools:
+    """The blocks outside any stretch that is off by half of `fault`. All, if too few are left."""
+    healthy = ~(_shifted(error, variance, fault) | _shifted(error, variance, -fault))
+    return healthy | (healthy.mean() < _LEAST_HEALTHY)
 
 
 def _shifted(error: Floats, variance: Floats, shift: Floats) -> Bools:
@@ -150,5 +154,5 @@ def _bounded(error: Floats, variance: Floats) -> Floats:
     return np.clip(error, local - bound, local + bound)
 
 
-def _huber(error: Floats, variance: Floats) -> Floats:
+def huber(error: Floats, variance: Floats) -> Floats:
     return 1 / (variance * np.maximum(np.abs(error) / (2.5 * np.sqrt(variance)), 1))

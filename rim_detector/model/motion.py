@@ -28,7 +28,7 @@ class MotionLog:
     twist: Floats  # (n, 3) in AXES, from odometry, in the body frame
     usable: Bools  # (n,) False while paused, replayed, or with the command unknown
     # Other views of the motion at `time`, NaN where missing: "gyro_wz", "loc_vx", "loc_wz",
-    # "wheel_<joint>" in the driver's own unit, POSE_RATES and MAP_RATES.
+    # "wheel_<joint>" in the driver's own unit, POSE_RATES, MAP_RATES, and those of `effort`.
     channels: dict[str, Floats] = field(default_factory=dict)
 
     def reading(self, name: str) -> Floats:

@@ -18,10 +18,12 @@ from rim_detector.model.coverage import Coverage
 from rim_detector.model.describe import (
     describe_coverage,
     describe_dynamics,
+    describe_effort,
     describe_source,
     echo_note,
 )
 from rim_detector.model.drive import Dynamics
+from rim_detector.model.effort import EFFORT_UNITS, Effort
 from rim_detector.model.motion import UNITS
 from rim_detector.model.source import Source, axis_of, is_source
 from rim_detector.observations import MAX_RESIDUALS
@@ -44,24 +46,29 @@ class NominalModel:
     sources: dict[str, Source] = field(default_factory=dict)
     faults: tuple[StandingFault, ...] = ()  # of the robot as it was then
     ruled_out: tuple[str, ...] = setting((), "Causes that it was seen not to have.", choices=CAUSES)
+    effort: Effort | None = None  # the last residual, if the robot reports any
+
+    @property
+    def _residuals(self) -> dict[str, Source | Effort]:
+        return {**self.sources, **({self.effort.name: self.effort} if self.effort else {})}
 
     @property
     def residuals(self) -> tuple[str, ...]:
-        return tuple(self.sources)
+        return tuple(self._residuals)
 
     @property
     def units(self) -> tuple[str, ...]:
-        return tuple(UNITS[axis_of(name)] for name in self.sources)
+        return tuple(EFFORT_UNITS.get(name) or UNITS[axis_of(name)] for name in self._residuals)
 
     @property
     def drift(self) -> tuple[float, ...]:
         """Per residual, the SD of slow wander that its variance does not explain."""
-        return tuple(source.drift for source in self.sources.values())
+        return tuple(source.drift for source in self._residuals.values())
 
     @property
     def gain_sd(self) -> tuple[float, ...]:
         """Per residual, the relative standard error of the prediction. It never averages out."""
-        return tuple(source.gain_sd for source in self.sources.values())
+        return tuple(source.gain_sd for source in self._residuals.values())
 
     @property
     def latency(self) -> float:
@@ -94,13 +101,14 @@ class NominalModel:
             learned,
             *describe_dynamics(self.dynamics, self.coverage),
             *(describe_source(name, one, self.coverage) for name, one in self.sources.items()),
+            *([describe_effort(self.effort)] if self.effort else []),
             describe_coverage(self.coverage),
             *(f"Note: {note}." for note in self.notes),
         ]
 
     def content(self) -> dict[str, Any]:
         """Plain data, with None for a limit that was not found."""
-        return _plain(self)
+        return {key: value for key, value in _plain(self).items() if value is not None}
 
     def save(self, path: Path | str) -> None:
         storage.save(Path(path), KIND, _VERSION, self.content())
@@ -109,7 +117,10 @@ class NominalModel:
     def load(path: Path | str) -> NominalModel:
         content = storage.load(Path(path), KIND, _VERSION, {1: lambda old: old | _UNCHECKED})
         with naming(path):
-            return _parse(NominalModel(), content, "")
+            model = _parse(NominalModel(), content, "")
+            if len(model.residuals) > MAX_RESIDUALS:
+                raise RimError(f"sources and effort must be at most {MAX_RESIDUALS} residuals")
+        return model
 
     def rounded(self) -> NominalModel:
         """With as many digits as a person can read, and checked as a file would be."""
@@ -134,6 +145,8 @@ def _parse(like: Any, content: Any, where: str) -> Any:
     if not isinstance(content, dict):
         raise RimError(f"{where.rstrip('.')} must be a mapping")
     declared = {one.name: one.metadata.get("declaration") for one in fields(like)}
+    if "effort" not in content:
+        declared.pop("effort", None)
     if odd := sorted(map(str, declared.keys() ^ content.keys())):
         raise RimError(f"{where}{odd[0]} is {'missing' if odd[0] in declared else 'not known'}")
     values = {}
@@ -144,6 +157,8 @@ def _parse(like: Any, content: Any, where: str) -> Any:
             values[name] = inf if unlimited else declaration.check(where + name, value)
         elif name == "sources":
             values[name] = _parse_sources(value)
+        elif name == "effort":
+            values[name] = _parse(Effort(), value, "effort.")
         elif name == "faults":
             values[name] = _parse_faults(value)
         else:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from math import inf
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats
 from rim_detector.model.coverage import covered
 from rim_detector.model.drive import MEMORY, Drive, commands, settled
+from rim_detector.model.effort import EffortPredictor
 from rim_detector.model.headroom import Headroom
 from rim_detector.model.motion import MotionLog, Prediction, moving
 from rim_detector.model.nominal import NominalModel
@@ -28,11 +29,13 @@ class Predictor:
 
     def __init__(self, model: NominalModel) -> None:
         sources = model.sources.values()
-        self._model = model
+        noises = [one.noise for one in (*sources, model.effort) if one]
+        self._noise = np.array([*map(astuple, noises)]).T ** 2 * model.rate
+        self._effort = EffortPredictor(model.effort, model.rate) if model.effort else None
+        self._model = model = replace(model, effort=None)  # all below is about speeds
         self._scale = np.array([source.scale for source in sources])
         self._gain = np.array([astuple(source.gain) for source in sources]).T
         self._bias = np.array([source.bias for source in sources])
-        self._noise = np.array([astuple(source.noise) for source in sources]).T ** 2 * model.rate
         self._spike = np.array([source.spike for source in sources])
         self._against_odometry = np.array(
             [against_odometry(name, model.yaw_echoes) for name in model.residuals]
@@ -66,12 +69,18 @@ class Predictor:
         residual, present = self._residual(log, predicted)
         variance = noise_terms(expected) @ self._noise
         valid = present & (judged & within)[:, None] & (not self._model.blind)
-        jumped, spikes = self._jumps(residual, self._spike * np.sqrt(variance), valid)
+        limit = self._spike * np.sqrt(variance[:, : len(self._spike)])
+        jumped, spikes = self._jumps(residual, limit, valid)
         sound = present & ~jumped
         readings = predicted + self._bias + residual
         stalled, stopping, stuck = self._stalls.step(log.time, readings, predicted, sound)
         doubtful = self._headroom.doubtful(log.time, expected.twist, predicted, residual, sound)
         valid &= sound & ~doubtful & ~(stalled | stopping)[:, None]
+        if self._effort:
+            needed, surplus, measured = self._effort.step(log, expected.twist)
+            predicted = np.column_stack([predicted, needed])
+            residual = np.column_stack([residual, surplus])
+            valid = np.column_stack([valid, measured & valid.any(axis=1)])
         beyond = ~covered(expected, self._bounds) | doubtful.any(axis=1)
         uncovered, ignored = (int(np.count_nonzero(judged & one)) for one in (beyond, stalled))
         command = drive.cause(log.time) * commanded[:, None]

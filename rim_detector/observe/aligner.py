@@ -72,6 +72,7 @@ class Aligner:
             "pause": lambda message, now: self._pauses.add(now, bool(self._is_paused(message))),
             "imu": self._channels.add_imu,
             "joints": self._channels.add_joints,
+            "battery": self._channels.add_battery,
             "tf": self.localisation.add_transforms,
             "tf_static": self.mounts.add,
             "pose": self.localisation.add_pose,

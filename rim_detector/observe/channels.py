@@ -5,9 +5,13 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from rim_detector.arrays import Floats
+from rim_detector.model.effort import JOINT_EFFORT, POWER, TORQUE, along_motion
 from rim_detector.model.source import WHEEL
 from rim_detector.observe.clock import GAP, Pacer, stamp_of
 from rim_detector.observe.commands import MAX_VALUE
@@ -17,6 +21,7 @@ from rim_detector.settings.observe import ObserveSettings
 
 MAX_WHEELS = 8
 _MIN_INTERVAL = 0.004  # s between the readings that are kept
+_BATTERY_AGE = 2.5  # s for which a battery's reading stands
 _DRIVE_WHEEL = re.compile(r"(?!.*(steer|cast[eo]r|drop|suspension)).*wheel", re.IGNORECASE)
 
 
@@ -26,6 +31,7 @@ class Channels:
         self._imu = self._joints = self._too_many = False  # whether any such has come
         self._named_wheels = settings.wheels
         self._series: dict[str, Series] = defaultdict(Series)
+        self._power = Series()
         self._pacers: dict[str, Pacer] = defaultdict(Pacer)
         self._angles: dict[str, tuple[float, float]] = {}  # each wheel's last time and position
 
@@ -55,9 +61,27 @@ class Channels:
                 speed = math.remainder(angle - before, math.tau) / (time - then)
             self._angles[joint] = time, angle
             self._add(name, time, speed)
+            self._add(JOINT_EFFORT + joint, time, _entry(getattr(message, "effort", ()), index))
+
+    def add_battery(self, message: Any, now: float) -> None:
+        """Power, since the current for the same work rises as the voltage falls."""
+        # The current is negative while discharging, and NaN if it is not measured.
+        factors: list[Any] = [getattr(message, name, None) for name in ("current", "voltage")]
+        if all(isinstance(one, Real) for one in factors):
+            power = -math.prod(factors)
+            if 0 < abs(power) < MAX_VALUE and now >= self._power.last_time + _MIN_INTERVAL:
+                self._power.add(now, power)
 
     def at(self, times: Floats) -> dict[str, Floats]:
-        return {name: series.interpolated(times) for name, series in self._series.items()}
+        channels = {name: series.interpolated(times) for name, series in self._series.items()}
+        joints = [j for j in self._angles if {WHEEL + j, JOINT_EFFORT + j} <= channels.keys()]
+        if joints:  # by size, which holds whatever the driver's signs are
+            sizes = ([abs(channels[kind + j]) for j in joints] for kind in (JOINT_EFFORT, WHEEL))
+            channels[TORQUE] = along_motion(*sizes)
+        readings, index = self._power.latest(times, _BATTERY_AGE)
+        if readings:
+            channels[POWER] = np.array([*readings, math.nan])[index]
+        return channels
 
     def notes(self) -> list[str]:
         """Sensors that publish, yet give no channel."""
