@@ -18,6 +18,7 @@
       joints: ""
       imu: ""
       pause: ""
+      navigation: ""
     observe:
       rays: 85
       extras: [""]  # as in ["current=battery_state:current"]; ROS has no empty list

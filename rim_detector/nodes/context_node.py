@@ -67,6 +67,7 @@ class ContextNode(RimNode):
 
     def _flush(self) -> None:
         self._inbox.collect()
+        self._observer.expect(self._discovery.topics)
         batches = self._observer.flush(self._inbox.now)
         if (note := self._observer.aligner.choice.note()) and note != self._command_note:
             self._command_note = note

@@ -1,4 +1,4 @@
-"""Any numeric field of any message, named as in `status[0].level`."""
+"""Any field of any message, named as in `status[0].level`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _FIELD = rf"{_NAME}(?:\[\d+\])?(?:\.{_NAME}(?:\[\d+\])?)*"
 
 
 class Field:
-    """Reads one number from a message."""
+    """Reads one value from a message."""
 
     def __init__(self, path: str) -> None:
         if not re.fullmatch(_FIELD, path):
@@ -23,9 +23,16 @@ class Field:
         self._steps = [int(step) if step.isdigit() else step for step in re.findall(r"\w+", path)]
 
     def __call__(self, message: Any) -> float:
+        if isinstance(value := self.number_or_text(message), str):
+            raise RimError(f"it has no number at {self._path}")
+        return value
+
+    def number_or_text(self, message: Any) -> float | str:
         try:
             for step in self._steps:
                 message = message[step] if isinstance(step, int) else getattr(message, step)
+            if isinstance(message, str):
+                return message
             return float(message[0] if isinstance(message, bytes) else message)  # rclpy's `byte`
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise RimError(f"it has no number at {self._path}") from error

@@ -16,7 +16,7 @@ import numpy as np
 
 from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
-from rim_detector.observe.clock import GAP, Pacer, stamp_of
+from rim_detector.observe.clock import GAP, LOOKAHEAD, Pacer, stamp_of
 from rim_detector.observe.geometry import (
     IDENTITY,
     UNKNOWN,
@@ -26,16 +26,19 @@ from rim_detector.observe.geometry import (
     length,
     planar,
 )
+from rim_detector.observe.jumps import JUMP, Corrections, Excursion, Verdict, driven, is_reset, size
 from rim_detector.observe.maps import Maps
 from rim_detector.observe.odometry import Odometry, Sample
 from rim_detector.observe.series import Series
 from rim_detector.settings import Settings
 
-JUMP = 0.5  # m or rad in one step, beyond what the speed explains
+AT_REST = 2.0  # s without rolling, after which the robot is parked
 _WINDOW = 1.0  # s over which a correction counts as motion
 _STALE = 2.0  # m without a fix, after which localisation says nothing about speed
 _LOST = 5.0  # m without a fix, after which the place is unknown
-_AT_ORIGIN = 0.15  # m and rad; laps pass their start too, but seldom so exactly
+_SETTLING = 1.5  # m in which a localiser converges from a first or a given pose
+_ECHOES = 0.3  # s after a jump of the odometry in which odom→base may show it
+_REPEATED = 1e-6  # m or rad: a fix that changes less says nothing new
 _BRISK = 1.0  # m/s
 _TURNING = 0.2, 10.0  # rad/s: above the noise, and below a spike
 _BASE_FRAMES = ("base_link", "base_footprint")
@@ -58,6 +61,8 @@ class Places(NamedTuple):
     surplus: Floats  # (n, 2) speed and yaw rate by localisation, less those by the wheels
     rates: Floats  # (n, 4) speed and yaw rate of the wheels' pose, then of the localised one
     reckoned: Floats  # (n,) the pose's turns over the twist's; NaN unless it is dead reckoning
+    jumps: Floats  # (n, 2) of localisation and of the odometry, as in Observations.events
+    standing: Floats  # (n,) s since the robot last rolled
 
 
 class _Fix(NamedTuple):
@@ -68,7 +73,7 @@ class _Fix(NamedTuple):
 
 class Localisation:
     def __init__(self, settings: Settings, odometry: Odometry, epoch: int) -> None:
-        self.resets = self.jumps = 0
+        self.resets = self.jumps = self.odometry_jumps = 0
         self.frame = Frame(epoch=epoch)
         self.lost = False
         self._odometry = odometry
@@ -77,6 +82,7 @@ class Localisation:
         self._has_anchor_transform = False
         self._maps, self._map_changes = Maps(), Series()
         self._fixes, self._positions, self._headings = Series(), Series(), Series()
+        self._given = Series()  # when a pose was given to the localiser
         self._pacer = Pacer()
 
         self._last: Sample | None = None
@@ -86,7 +92,11 @@ class Localisation:
         self._anchor = IDENTITY
         self._outdated: Pose | None = None  # the anchor from before an odometry reset
         self._unfixed = 0.0  # m since the last fix
-        self._fixed_at = self._jumped_at = -math.inf
+        self._fixed_at = self._jumped_at = self._doubted_at = -math.inf
+        self._judge = Corrections()
+        self._excursion: Excursion | None = None
+        self._settling = _SETTLING  # m to go until corrections are judged
+        self._leapt_at = self._excused_at = -math.inf  # the odometry, and the localiser for it
         self._replacements = 0
         self._corrections: deque[tuple[float, complex]] = deque()  # along-track + i yaw
         self._corrected = 0j
@@ -130,6 +140,9 @@ class Localisation:
             time = self._odometry.time_of(stamp_of(message), now)
             self._fixes.add(now, _Fix(frame_name(message.header.frame_id), pose, time))
 
+    def add_initial_pose(self, _: Any, now: float) -> None:
+        self._given.add(now, True)
+
     def add_map(self, grid: Any, now: float) -> None:
         self._maps.add(grid, now)
         self._map_changes.add(now, (self._maps.id, self._maps.replacements))
@@ -141,48 +154,85 @@ class Localisation:
         maps.append(("", 0))
         positions = self._positions.interpolated(times).tolist()
         headings = self._headings.interpolated(times).tolist()
+        # The localiser's answer to either may be heard first.
+        given = self._given.latest(times + LOOKAHEAD, LOOKAHEAD + 2 * _WINDOW)[1] >= 0
+        leaps, leap_index = self._odometry.leaps.latest(times + LOOKAHEAD, LOOKAHEAD + _ECHOES)
+        leaps.append(None)
+        indices = np.column_stack([fix_index, map_index, leap_index, given]).tolist()
         frames, rows, reckoned = [], [], []
-        for sample, position, heading, fix, grid in zip(
-            samples, positions, headings, fix_index.tolist(), map_index.tolist(), strict=True
+        for sample, position, heading, (fix, grid, leap, is_given) in zip(
+            samples, positions, headings, indices, strict=True
         ):
+            if is_given:
+                self._start_afresh()
             transform = Pose(position, heading / length(heading)) if heading else UNKNOWN
-            rows.append(self._step(sample, transform, fixes[fix]))
+            rows.append(self._step(sample, transform, fixes[fix], leaps[leap]))
             frames.append(self._name_frame(sample, *maps[grid]))
             localised = self._fix or is_fixed(sample.frame)
             reckoned.append(math.nan if localised else self._pose_turn / self._twist_turn)
         table = np.array(rows, complex)
-        surplus, rates = np.hsplit(table[:, 4:].copy().view(float), [2])
+        surplus, rates, jumps = np.hsplit(table[:, 4:].copy().view(float), [2, 6])
         poses, odom_frame = (table[:, :2], table[:, 2:4]), samples[-1].frame
-        return Places(frames, *poses, odom_frame, surplus, rates, np.array(reckoned))
+        standing = np.array([sample.standing for sample in samples])
+        return Places(
+            frames, *poses, odom_frame, surplus, rates, np.array(reckoned), jumps, standing
+        )
 
-    def _step(self, sample: Sample, transform: Pose, fix: _Fix | None) -> tuple[complex, ...]:
-        """The pose in the best frame and in the odom frame, the surplus, and both rates."""
+    def _step(
+        self, sample: Sample, transform: Pose, fix: _Fix | None, reset: bool | None
+    ) -> tuple[complex, ...]:
+        """The pose in the best frame and in the odom frame, the surplus, both rates, and the jumps.
+
+        `reset` is None unless the odometry's pose jumps about now.
+        """
         sample, missing = self._bridged(sample, transform)
         if transform.known and sample.pose.known:
             self._filtered = transform.then(sample.pose.inverse())
         local = transform if transform.known else self._filtered.then(sample.pose)
         self._blank = not local.known
         if self._blank:
-            return (*UNKNOWN, *UNKNOWN, _NO_RATE, _NO_RATE, _NO_RATE)
+            return (*UNKNOWN, *UNKNOWN, _NO_RATE, _NO_RATE, _NO_RATE, _NO_RATE)
         last, local_before, anchor_before = self._last or sample, self._history[-1][1], self._anchor
         self._last = sample
         self._history.append((sample.time, local))
 
         step, rolled = local_before.to(local), last.pose.to(sample.pose)
-        rate = _rate(rolled, rolled, sample)
-        if _is_jump(step, last, sample, missing) and not sample.replayed:
+        rate = _NO_RATE if sample.leapt else _rate(rolled, rolled, sample)
+        jumped = _is_jump(step, last, sample, missing) and not sample.replayed
+        jumped |= sample.leapt and size(step) > JUMP
+        leapt = self._odometry_jump(sample, jumped, reset)
+        if reset is False and self._fix and not sample.disturbed:
+            step = driven(sample.pace, sample.elapsed)
+            self._bridge(local_before.then(step).then(local.inverse()), sample.time)
+        elif jumped:
+            self.resets += reset is not False
             self._reset(sample.time)
-        elif step.known:
-            self._unfixed += length(step.position)
+            step = UNKNOWN
+        if step.known:
+            self._travel(step)
             if _TURNING[0] < abs(turn := sample.twist[2]) < _TURNING[1] and not sample.disturbed:
                 self._pose_turn += cmath.phase(step.heading) * math.copysign(1, turn)
                 self._twist_turn += abs(turn) * sample.elapsed
         if fix is None:
-            return (*local, *local, _NO_RATE, rate, _NO_RATE)
+            return (*local, *local, _NO_RATE, rate, _NO_RATE, complex(math.nan, leapt))
+        if reset is not None or self._outdated:
+            self._excused_at = sample.time
+        verdict, unfixed = None, self._unfixed
         if fix is not self._fix:
             self._take(fix, local, sample.time)
+            correction = anchor_before.then(local).to(self._anchor.then(local))
+            if size(correction) > _REPEATED:
+                verdict = self._judge.judge(correction, unfixed)
+        event = self._localisation_jump(verdict, sample, anchor_before)
+        if self._excursion and reset is None:
+            self._follow(self._excursion, local, anchor_before, sample.time)
 
-        pose = self._anchor.then(local)
+        pose = place = self._anchor.then(local)
+        if self._excursion and self._excursion.holds(sample.time):
+            place = self._excursion.anchor.then(local)
+        astray = place is not pose and verdict is not None  # it may be creeping back
+        if astray or verdict in (Verdict.UNCLEAR, Verdict.JUMP) or reset is not None:
+            self._doubted_at = sample.time
         if self._outdated and self._unfixed > _LOST and sample.time < self._fixed_at + GAP:
             # The localiser runs but ignores the reset, so its frame has moved with the odometry.
             self._outdated, self._unfixed = None, 0.0
@@ -191,7 +241,69 @@ class Localisation:
         before = anchor_before.then(local_before)
         surplus = self._surplus(before.then(rolled).to(pose), sample.time)
         localised = _rate(before.to(pose), rolled, sample) if cmath.isfinite(surplus) else _NO_RATE
-        return (*(UNKNOWN if self.lost else pose), *local, surplus, rate, localised)
+        jumps = complex(event, leapt)
+        return (*(UNKNOWN if self.lost else place), *local, surplus, rate, localised, jumps)
+
+    def _travel(self, step: Pose) -> None:
+        distance = length(step.position)
+        self._unfixed += distance
+        if self._fix:
+            self._settling -= distance
+            self._judge.move(step)
+        if self._excursion:
+            self._excursion.distance += distance
+
+    def _odometry_jump(self, sample: Sample, jumped: bool, reset: bool | None) -> float:
+        """The event. The odometry's message and odom→base may both show one jump."""
+        if sample.disturbed or sample.replayed:
+            return math.nan
+        new = sample.leapt or (jumped and reset is None)
+        new &= sample.time > self._leapt_at + _ECHOES
+        if new:
+            self._leapt_at = sample.time
+            self.odometry_jumps += reset is False
+        return float(new) if sample.standing < AT_REST else math.nan
+
+    def _localisation_jump(self, verdict: Verdict | None, sample: Sample, before: Pose) -> float:
+        """The event. A jump starts an excursion from the anchor `before`, or prolongs one."""
+        time, excursion = sample.time, self._excursion
+        if excursion and excursion.by_odometry:
+            self._excused_at = time
+        if time < self._excused_at + 2 * _WINDOW:
+            return math.nan
+        unseen = self._settling > 0 or self.lost or sample.disturbed or sample.replayed
+        if verdict is Verdict.JUMP and (unseen or sample.standing > AT_REST):
+            # Localisers update as the robot moves, so at rest someone has set the pose.
+            self._start_afresh()
+            return math.nan
+        if verdict is Verdict.JUMP:
+            if excursion and not excursion.holds(time):
+                back = excursion.is_over(self._history[-1][1], before, self._anchor, time)
+                excursion = excursion if back else None
+            self._excursion = excursion or Excursion(before, time, by_odometry=False)
+            self._excursion.jumped_at = time
+            self.jumps += 1
+            return 1.0
+        return math.nan if unseen or sample.standing > AT_REST else 0.0
+
+    def _bridge(self, undo: Pose, time: float) -> None:
+        """Keep the place while the odometry jumps. `undo` takes its pose to where it belongs."""
+        held = self._excursion if self._excursion and self._excursion.holds(time) else None
+        anchor = held.anchor if held else self._anchor
+        self._excursion = Excursion(anchor.then(undo), time, by_odometry=True)
+
+    def _follow(self, excursion: Excursion, local: Pose, before: Pose, time: float) -> None:
+        if excursion.is_over(local, before, self._anchor, time):
+            self._excursion = None
+        elif excursion.by_odometry and not excursion.holds(time):
+            # The localiser ignores the jump, so its frame has moved with the odometry.
+            self._excursion = None
+            if size(excursion.anchor.then(local).to(self._anchor.then(local))) > JUMP:
+                self._next_epoch()
+
+    def _start_afresh(self) -> None:
+        """The localiser's next poses owe nothing to its earlier ones."""
+        self._settling, self._excursion = _SETTLING, None
 
     def _bridged(self, sample: Sample, transform: Pose) -> tuple[Sample, float]:
         """The sample, with a missing pose carried on by the twist; and for how many seconds
@@ -205,15 +317,14 @@ class Localisation:
             missing, self._unposed, self._carried = max(missing, self._unposed), 0.0, 0.0
         elif self._last:
             self._unposed += sample.elapsed
-            step = complex(*sample.twist[:2]) * sample.elapsed
-            self._carried += length(step)
+            step = driven(sample.twist, sample.elapsed)
+            self._carried += length(step.position)
             if self._carried < _LOST and not (sample.disturbed or self._blank):
-                half = cmath.rect(1, sample.twist[2] * sample.elapsed / 2)
-                sample = sample._replace(pose=self._last.pose.then(Pose(step * half, half * half)))
+                sample = sample._replace(pose=self._last.pose.then(step))
         return sample, missing
 
     def _reset(self, time: float) -> None:
-        self.resets += 1
+        self._excursion, self._excused_at = None, time
         if self._fix is None:
             if not is_fixed(self.frame.id):
                 self._next_epoch()
@@ -226,8 +337,10 @@ class Localisation:
             anchor = fix.pose.then(self._local_at(fix.time).inverse())
         if self._fix is None:  # a change of frame, which is no jump
             self._jumped_at = time
+        elif fix.frame != self._fix.frame:
+            self._start_afresh()
         self._fix, self._anchor, self._fixed_at = fix, anchor, time
-        if self._outdated and _size(self._outdated.then(local).to(anchor.then(local))) > JUMP:
+        if self._outdated and size(self._outdated.then(local).to(anchor.then(local))) > JUMP:
             self._outdated = None
         if not self._outdated:
             self._unfixed = 0.0
@@ -236,7 +349,7 @@ class Localisation:
         later_time, later = self._history[-1]
         for then, pose in reversed(self._history):
             if then <= time:
-                if then == later_time or not _size(pose.to(later)) < JUMP:
+                if then == later_time or not size(pose.to(later)) < JUMP:
                     break
                 share = (time - then) / (later_time - then)
                 turn = cmath.phase(pose.to(later).heading)
@@ -246,16 +359,15 @@ class Localisation:
         return later
 
     def _surplus(self, correction: Pose, time: float) -> complex:
-        if _size(correction) < JUMP and self._unfixed < _STALE and not self.lost:
+        if size(correction) < JUMP and self._unfixed < _STALE and not self.lost:
             change = complex(correction.position.real, cmath.phase(correction.heading))
             self._corrections.append((time, change))
             self._corrected += change
         else:
-            self.jumps += _size(correction) >= JUMP and time - self._jumped_at > GAP
             self._jumped_at = time
         while self._corrections and self._corrections[0][0] <= time - _WINDOW + 1e-6:
             self._corrected -= self._corrections.popleft()[1]
-        settled = time - self._jumped_at > 2 * _WINDOW
+        settled = time - max(self._jumped_at, self._doubted_at) > 2 * _WINDOW
         return self._corrected / _WINDOW if settled else _NO_RATE
 
     def _next_epoch(self) -> None:
@@ -269,13 +381,10 @@ class Localisation:
         self._replacements = replacements
         if replaced or (name != self.frame.id and self.frame.id):
             self._next_epoch()
+            self._start_afresh()
         if (name, map_id) != (self.frame.id, self.frame.map_id):
             self.frame = Frame(name, self.frame.epoch, map_id)
         return self.frame
-
-
-def _size(step: Pose) -> float:
-    return max(length(step.position), abs(cmath.phase(step.heading)))
 
 
 def _rate(step: Pose, rolled: Pose, sample: Sample) -> complex:
@@ -288,14 +397,14 @@ def _rate(step: Pose, rolled: Pose, sample: Sample) -> complex:
 
 
 def _is_jump(step: Pose, last: Sample, sample: Sample, missing: float) -> bool:
-    if not _size(step) > JUMP:
+    if not size(step) > JUMP:
         return False
     speed = max(math.hypot(*one.twist[:2]) for one in (last, sample))
     turn = max(abs(one.twist[2]) for one in (last, sample))
     elapsed = sample.elapsed + missing
     if sample.disturbed or missing:
         # The robot may have driven on meanwhile, but a reset goes back to the origin.
-        if _size(sample.pose) < _AT_ORIGIN and length(step.position) > JUMP:
+        if is_reset(step, sample.pose):
             return True
         speed, turn = max(speed, _BRISK), math.inf
     too_far = length(step.position) > JUMP + 2 * speed * elapsed

@@ -20,7 +20,7 @@ UPRIGHT: Matrix = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 class Mounts:
     def __init__(self, odometry: Odometry) -> None:
-        self._odometry = odometry
+        self.odometry = odometry
         self._links: dict[str, tuple[str, tuple[float, ...]]] = {}  # child: parent and quaternion
         self._found: dict[str, tuple[tuple[str, str], Matrix | None]] = {}  # by role
 
@@ -40,7 +40,7 @@ class Mounts:
 
     def rotation(self, role: str, message: Any) -> Matrix:
         """From the message's frame to the base's. A sensor with no known mount is upright."""
-        frames = frame_name(message.header.frame_id), self._odometry.base_frame or "base_link"
+        frames = frame_name(message.header.frame_id), self.odometry.base_frame or "base_link"
         if role not in self._found or self._found[role][0] != frames:
             self._found[role] = frames, self._between(*frames)
         return self._found[role][1] or UPRIGHT

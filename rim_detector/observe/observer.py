@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from itertools import groupby
 from typing import Any
@@ -18,13 +18,23 @@ from rim_detector.model.nominal import NominalModel
 from rim_detector.model.predictor import Predictor
 from rim_detector.model.screening import ECHO
 from rim_detector.model.source import WHEEL
-from rim_detector.observations import Observations, State, Status
-from rim_detector.observe.aligner import WARM_UP, Aligner, Rows
+from rim_detector.observations import MAX_CATEGORIES, Observations, State, Status
+from rim_detector.observe.actions import Actions
+from rim_detector.observe.aligner import WARM_UP, Aligner, Cause, Rows
 from rim_detector.observe.calibrator import Calibrator, EchoCheck, MotionRecord
 from rim_detector.observe.clock import HOLD
-from rim_detector.observe.context import POSE, assemble, context_sources, feature_names, schema_of
+from rim_detector.observe.context import (
+    EVENTS,
+    MAX_TEXT,
+    POSE,
+    ExtraSource,
+    assemble,
+    context_sources,
+    feature_names,
+    schema_of,
+)
 from rim_detector.observe.sight import SILENT, Sight
-from rim_detector.observe.topics import REQUIRED
+from rim_detector.observe.topics import INITIAL_POSE, REQUIRED
 from rim_detector.settings import Settings
 
 _SILENCE = 2.0  # s without odometry
@@ -58,6 +68,10 @@ class Observer:
         self._sources = context_sources(settings, self.aligner.mounts)
         for role, source in self._sources.items():
             self.aligner.readers[role] = _chained(self.aligner.readers.get(role), source.add)
+        self._extras = {r: one for r, one in self._sources.items() if isinstance(one, ExtraSource)}
+        self._actions = Actions()
+        self.aligner.readers |= self._actions.readers()
+        self.aligner.readers[INITIAL_POSE] = self.aligner.localisation.add_initial_pose
         self._sight = Sight()
         self._told: dict[str, float] = {}
         self._read: set[str] = set()  # channels that have had a value
@@ -67,6 +81,10 @@ class Observer:
     def add(self, role: str, message: Any, received: float) -> None:
         """Take a message, at a time on the receiver's clock. A malformed one is only counted."""
         self.aligner.add(role, message, received)
+
+    def expect(self, roles: Iterable[str]) -> None:
+        """These roles have a topic from now on, so an action that is silent has had no goal."""
+        self._actions.expect(roles, self.aligner.now)
 
     def flush(self, now: float) -> list[Observations]:
         """The rows up to `clock.HOLD` ago. Pass infinity at the end of the data to get the rest."""
@@ -92,9 +110,15 @@ class Observer:
         lost = self._heading_lost(rows)[start:]
         context[start:][lost, POSE] = np.nan
         self._reckons = bool(lost[-1:].any())
+        events = np.column_stack([modelled.stall, rows.places.jumps, self._actions.events(rows)])
+        events[:start] = np.nan
+        blind = not self.model or bool(self.model.blind)
+        events[(rows.cause >= Cause.PAUSED) | (rows.log.time > self._echo.found_at) | blind] = (
+            np.nan
+        )
         return [
-            *self._batches(rows, context, raw, None, range(start)),
-            *self._batches(rows, context, modelled, self.model, range(start, len(context))),
+            *self._batches(rows, context, events, raw, None, range(start)),
+            *self._batches(rows, context, events, modelled, self.model, range(start, len(context))),
         ]
 
     def recalibrate(self) -> None:
@@ -176,6 +200,7 @@ class Observer:
         self,
         rows: Rows,
         context: Floats,
+        events: Floats,
         result: Prediction,
         model: NominalModel | None,
         part: range,
@@ -185,11 +210,17 @@ class Observer:
         covariance = variance[:, :, None] * np.eye(variance.shape[1])
         valid = result.valid & (rows.log.time <= self._echo.found_at)[:, None]
         arrays = rows.log.time, context, result.residual, result.predicted, covariance, valid
-        events = np.where(rows.log.time <= self._echo.found_at, result.stall, np.nan)[:, None]
         batches = []
         for frame, numbers in groupby(part, rows.places.frames.__getitem__):
-            schema = schema_of(self._features, model, frame)
-            batches.append(Observations(schema, *arrays, events)[np.fromiter(numbers, int)])
+            chosen = np.fromiter(numbers, int)
+            end = rows.log.time[chosen[-1]]
+            texts = {
+                name: so_far
+                for name, one in self._extras.items()
+                if (so_far := one.categories(end))
+            }
+            schema = schema_of(self._features, model, frame, EVENTS, texts)
+            batches.append(Observations(schema, *arrays, events)[chosen])
         return batches
 
     def _blind_for_good(self) -> str | None:
@@ -199,6 +230,14 @@ class Observer:
 
     def _incidents(self) -> list[str]:
         incidents = self.aligner.incidents() + list(self.model.notes if self.model else ())
+        if jumps := self.aligner.localisation.odometry_jumps:
+            incidents.append(f"odometry jumps: {jumps}")
+        incidents += [
+            f"{name} is missing where its text is over {MAX_TEXT} characters long, or not among"
+            f" its first {MAX_CATEGORIES} values"
+            for name, extra in self._extras.items()
+            if extra.overflowed
+        ]
         if not self._blind_for_good():
             incidents += self._unused_sensors()
             incidents += self._sight.problems(self.aligner.traffic.seconds)
@@ -207,6 +246,7 @@ class Observer:
     def _status(self, blind: str | None, incidents: list[str], now: float) -> Status:
         aligner, model, blind = self.aligner, self.model, self._blind_for_good() or blind
         problems, details = aligner.problems(now) + incidents, aligner.details()
+        details["odometry jumps"] = str(aligner.localisation.odometry_jumps)
         if model:
             problems += self._missing_sensors(model)
             if self._reckons:

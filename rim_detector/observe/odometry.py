@@ -11,6 +11,8 @@ from rim_detector.observations import MAX_BATCH_ROWS
 from rim_detector.observe.clock import GAP, HOLD, MAX_DELAY, Pacer, stamp_of
 from rim_detector.observe.commands import checked
 from rim_detector.observe.geometry import UNKNOWN, Pose, frame_name, length, planar
+from rim_detector.observe.jumps import Twist, is_leap, is_reset
+from rim_detector.observe.series import Series
 
 MAX_RATE = 250.0  # Hz
 _BURST = 10  # samples that may come faster than that
@@ -30,6 +32,9 @@ class Sample(NamedTuple):
     rolling: bool  # beyond the noise at rest
     disturbed: bool  # by a dropout, a delay or a jump of a clock
     replayed: bool
+    standing: float = math.inf  # s since it last rolled
+    leapt: bool = False  # whether the pose jumped
+    pace: Twist = (0.0, 0.0, 0.0)  # the twist before, since a spike may come with a jump
 
 
 class Odometry:
@@ -38,6 +43,8 @@ class Odometry:
         self.missed = 0  # samples that never arrived, judged by the gaps between the others
         self.dropouts = 0
         self.longest_dropout = 0.0
+        self.leaps = Series()  # of the pose, each with whether it was a reset
+        self._frozen = 0.0  # s for which the pose has not changed, although the base rolls
         self._dropped = dropped
         self._waiting: deque[Sample] = deque(maxlen=MAX_BATCH_ROWS)
         self._last = Sample(-math.inf, 0.0, 0.0, (0.0, 0.0, 0.0), UNKNOWN, "", False, False, False)
@@ -46,7 +53,7 @@ class Odometry:
         self._spacing = _Mean()  # of the samples that are kept
         self._skipped = 0.0  # s of samples dropped since the last one kept
         self._speed, self._turn = 0j, 0.0  # smoothed
-        self._disturbed = False
+        self._disturbed = self._leapt_twice = False
         self._earliest = -math.inf  # for the next sample, under the rate limit
         self._pacer = Pacer()
         self._laps = _Laps()
@@ -107,11 +114,19 @@ class Odometry:
         disturbed = self._disturbed or was_in_odom_frame != self._axes.in_odom_frame
         rolling = self._is_rolling(twist, step)
         spacing = self._spacing.add(step)
+        elapsed, moved = step + self._skipped, last.pose.to(pose)
+        pace = last.pace if last.leapt and not self._leapt_twice else last.twist
+        seconds = max(elapsed, spacing) + self._frozen
+        leapt = not (disturbed or replayed) and is_leap(moved, pace, seconds)
+        self._leapt_twice = leapt and last.leapt  # then the pace itself may be out of date
+        self._frozen = self._frozen + elapsed if rolling and pose == last.pose else 0.0
+        if leapt:
+            self.leaps.add(time, is_reset(moved, pose))
         self.frame = frame_name(message.header.frame_id)
         self.base_frame = frame_name(message.child_frame_id)
         self._last = Sample(
             time,
-            step + self._skipped,
+            elapsed,
             spacing,
             twist,
             pose,
@@ -119,6 +134,9 @@ class Odometry:
             rolling,
             disturbed,
             replayed,
+            0.0 if rolling else last.standing + elapsed,
+            leapt,
+            pace,
         )
         self._disturbed, self._skipped = False, 0.0
         if len(self._waiting) == MAX_BATCH_ROWS:

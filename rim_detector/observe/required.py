@@ -29,6 +29,8 @@ _FORMS = {
     "depth": [f"{_RASTER} encoding step", f"{_RASTER} fields row_step point_step"],
     "path": [f"{_HEADER} poses"],
     "pose of a path": [_POSE.format("pose")],
+    "goal statuses": ["status_list"],
+    "goal status": ["goal_info.goal_id.uuid status"],
     "joints": [f"{_HEADER} name position velocity"],
     "imu": [f"{_HEADER} angular_velocity.z angular_velocity_covariance"],
 }

@@ -75,6 +75,19 @@ ROLES = {
     "pause": Role("", ("rim/pause",), ()),
 }
 
+# Nav2's topics, which need no setting each: its navigators' actions, its behavior server's, and
+# where a pose is given to the localiser. Their roles are their names.
+GOALS = tuple(f"{name}/_action/status" for name in ("navigate_to_pose", "navigate_through_poses"))
+RECOVERIES = tuple(
+    f"{name}/_action/status"
+    for name in ("spin", "backup", "wait", "drive_on_heading", "assisted_teleop")
+)
+INITIAL_POSE = "initialpose"
+NAVIGATION = {
+    **dict.fromkeys(GOALS + RECOVERIES, "GoalStatusArray"),
+    INITIAL_POSE: "PoseWithCovarianceStamped",
+}
+
 
 @dataclass
 class Picks:
@@ -139,7 +152,29 @@ def _pick(topics: tuple[Topic, ...], settings: Settings, namespace: str) -> Pick
                 picks.notes.append(f"not using a camera's IMU, {unused[0]}; set topics.imu to it")
     if "command" in picks.topics and not picks.commands:
         picks.commands = [picks.topics["command"]]
+    if not picks.error and (home := settings.topics.navigation) != "none":
+        found_there = _navigation(topics if home.startswith("/") else ours, picks, home, namespace)
+        picks.topics |= found_there
+        if home and not found_there:
+            picks.notes.append(f"no topic of Nav2's is in {home}; check topics.navigation")
     return picks
+
+
+def _navigation(
+    topics: Sequence[Topic], picks: Picks, home: str, namespace: str
+) -> dict[str, Topic]:
+    """Nav2's topics in `home`, or else in the innermost namespace that holds the robot's."""
+    own = [picks.topics[role].name for role in REQUIRED if role in picks.topics]
+    homes = {home for name in own for home in PurePosixPath("/", name).parents}
+    if home:
+        homes = {PurePosixPath(namespace, home)}
+    by_name = {str(PurePosixPath("/", topic.name)): topic for topic in topics}
+    return {
+        role: topic
+        for one in sorted(homes, key=lambda path: (len(path.parts), path))
+        for role, kind in NAVIGATION.items()
+        if (topic := by_name.get(str(one / role))) and topic.type.endswith(f"/{kind}")
+    }
 
 
 def _commands(first: Sequence[Topic], topics: Sequence[Topic], odometry: Topic) -> list[Topic]:

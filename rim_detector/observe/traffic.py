@@ -9,17 +9,13 @@ from statistics import median
 from typing import Any
 
 from rim_detector.observe.clock import GAP, stamp_of
+from rim_detector.observe.topics import NAVIGATION
 
 _SKEWED = 2.0  # s
 _PAUSE = 5.0  # s
 _FADE = 0.998  # per message
-_LATCHED = (
-    "pose",
-    "map",
-    "path",
-    "pause",
-    "tf_static",
-)  # silence and old stamps are normal on these
+# Silence and old stamps are normal on these.
+_LATCHED = ("pose", "map", "path", "pause", "tf_static", *NAVIGATION)
 
 
 @dataclass

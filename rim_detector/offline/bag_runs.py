@@ -47,6 +47,7 @@ def model_for(own: NominalModel | None, given: NominalModel | None) -> NominalMo
 
 def observe_bag(bag: Bag, observer: Observer) -> Iterator[Observations]:
     """Every observation of the bag. Afterwards, `verdict` gives its state."""
+    observer.expect(bag.topics)
     for now in _feed(bag, observer.aligner):
         yield from observer.flush(now)
 

@@ -21,14 +21,15 @@ class TopicSettings:
     battery: str = setting("", "Battery state.")
     path: str = setting("", "Planned path.")
     joints: str = setting("", "Joint states, for the wheel encoders.")
-    imu: str = setting("", "IMU, for the gyro.")
+    imu: str = setting("", "IMU, for the gyro, pitch and vibration.")
     pause: str = setting("", "True while the base ignores commands: an e-stop, or docking.")
+    navigation: str = setting("", "The namespace of Nav2's actions and of `initialpose`.")
 
 
 @dataclass(frozen=True)
 class ObserveSettings:
     rays: int = setting(85, "Laser ranges in the context, at even bearings.", range=(0, 720))
-    extras: tuple[str, ...] = setting((), "More context features, each as `name=topic:field`.")
+    extras: tuple[str, ...] = setting((), "More features, numbers or text, as `name=topic:field`.")
     pause_field: str = setting("data", "The field of the pause topic that is true or nonzero.")
     wheels: tuple[str, ...] = setting((), "Wheel joints. Empty: those named like drive wheels.")
     wheelbase: float = setting(0.33, "Turns Ackermann steering into yaw rate.", "m", (0.01, 20))

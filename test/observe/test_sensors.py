@@ -13,7 +13,7 @@ from rim_detector.model.source import Gain, Source
 from rim_detector.observations import Observations
 from rim_detector.observe import context
 from rim_detector.observe.geometry import UNKNOWN
-from rim_detector.observe.localisation import _size
+from rim_detector.observe.jumps import size
 from rim_detector.observe.observer import Observer
 from rim_detector.settings import Settings
 
@@ -71,7 +71,7 @@ def test_a_bug_in_a_reader_is_not_a_malformed_message(monkeypatch):
 
 
 def test_an_unknown_pose_has_a_size_after_an_underflow():
-    assert math.exp(-1e6) == 0 and math.isnan(_size(UNKNOWN))
+    assert math.exp(-1e6) == 0 and math.isnan(size(UNKNOWN))
 
 
 def test_a_simulator_of_varying_speed_is_timed_by_its_stamps():

@@ -119,6 +119,6 @@ def test_the_example_file_holds_the_defaults():
 
 
 def test_features_follow_from_the_settings():
-    assert len(set(feature_names(Settings()))) == 100
-    off = {f"topics__{role}": "none" for role in ("battery", "path", "depth")}
+    assert len(set(feature_names(Settings()))) == 102
+    off = {f"topics__{role}": "none" for role in ("battery", "path", "depth", "imu")}
     assert len(feature_names(settings(observe__rays=0, **off))) == 7

@@ -1,0 +1,144 @@
+"""Tells a pose that jumps from one that moves, or that is put right in the ordinary way."""
+
+from __future__ import annotations
+
+import cmath
+import math
+from enum import Enum
+
+from rim_detector.observe.geometry import IDENTITY, Pose, length
+
+Twist = tuple[float, float, float]
+
+JUMP = 0.5  # m or rad in one step, after which earlier places may not apply
+_AT_ORIGIN = 0.15  # m and rad; laps pass their start too, but seldom so exactly
+_LEAP = 0.1, 0.15  # m and rad that the odometry's pose may stray from its twist in one step
+_ACCELERATION = 5.0, 15.0  # m/s² and rad/s² that a base may reach
+_JITTER = 0.1  # s by which a sample may be mistimed
+_FLOOR = 0.2  # m or rad: a smaller correction is never a jump
+_DRIFT = 0.15  # of the motion since the last correction
+_SCATTER = 4.0  # mean corrections; normal errors go beyond once in 10⁵ in the plane
+_AVERAGED = 200  # corrections
+_UPDATE = 0.25  # m between AMCL's updates
+_HELD = 15.0  # s after a jump for which the odometry is believed instead
+_REMEMBERED = 60.0  # s for which a jump back is known as one
+
+
+def is_reset(step: Pose, pose: Pose) -> bool:
+    """Whether the odometry has started again from its origin."""
+    return size(pose) < _AT_ORIGIN and length(step.position) > JUMP
+
+
+def size(step: Pose) -> float:
+    """In m or rad, whichever is more."""
+    return max(length(step.position), abs(cmath.phase(step.heading)))
+
+
+def driven(twist: Twist, seconds: float) -> Pose:
+    """The step that a twist makes."""
+    half = cmath.rect(1, twist[2] * seconds / 2)
+    return Pose(complex(*twist[:2]) * seconds * half, half * half)
+
+
+def is_leap(step: Pose, twist: Twist, seconds: float) -> bool:
+    """Whether no base that had this twist could have made the step."""
+    if not size(step) > _LEAP[0]:
+        return False
+    miss, leeway = driven(twist, seconds).to(step), max(1.5 * seconds, _JITTER)
+    misses = length(miss.position), abs(cmath.phase(miss.heading))
+    speeds = math.hypot(*twist[:2]), abs(twist[2])
+    return any(
+        off > least + speed * leeway + acceleration * seconds**2
+        for off, least, speed, acceleration in zip(
+            misses, _LEAP, speeds, _ACCELERATION, strict=True
+        )
+    )
+
+
+class Verdict(Enum):
+    MOTION = "motion"  # that the odometry missed
+    UNCLEAR = "unclear"  # a jump, or the start of heavy slip
+    JUMP = "jump"
+
+
+class Corrections:
+    """Judges each change of the localiser's mind by the motion since the one before."""
+
+    def __init__(self) -> None:
+        self._position, self._heading = _Axis(), _Axis()
+        self._step = IDENTITY
+        self._distance = self._turn = self._turning = 0.0
+
+    def move(self, step: Pose) -> None:
+        turn = cmath.phase(step.heading)
+        self._step = self._step.then(step)
+        self._distance += length(step.position)
+        self._turn += turn
+        self._turning += abs(turn)
+
+    def judge(self, correction: Pose, unfixed: float) -> Verdict:
+        """`unfixed` is the distance since the last fix, which may only have repeated itself."""
+        ahead, distance = -self._step.inverse().position, self._distance
+        share = 1.0
+        if not self._position.count and distance > (most := max(unfixed, _UPDATE)):
+            share = most / distance  # it has never needed a correction, so nothing has built up
+        turn, turning = cmath.phase(correction.heading), self._turning + distance
+        verdicts = {
+            self._position.judge(correction.position, share * ahead, share * distance),
+            self._heading.judge(turn, share * self._turn, share * turning),
+        }
+        self._step, self._distance, self._turn, self._turning = IDENTITY, 0.0, 0.0, 0.0
+        verdict = next(one for one in reversed(Verdict) if one in verdicts)
+        if verdict is Verdict.MOTION:
+            self._position.learn(length(correction.position))
+            self._heading.learn(abs(turn))
+        return verdict
+
+
+class _Axis:
+    """Corrections of the position, or of the heading."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._mean = 0.0
+        self._last = 0j
+
+    def judge(self, correction: complex, moved: complex, path: float) -> Verdict:
+        amount, last, self._last = abs(correction), self._last, correction
+        limit = max(_FLOOR + _DRIFT * path, _SCATTER * self._mean)
+        steady = abs(correction - last) < min(limit, 0.7 * amount)
+        if amount < limit or steady:
+            return Verdict.MOTION
+        # Slip takes back some of what the wheels have counted, and at most all.
+        if abs(correction + moved / 2) < 0.55 * abs(moved):
+            return Verdict.UNCLEAR
+        self._last = 0j
+        return Verdict.JUMP
+
+    def learn(self, amount: float) -> None:
+        self.count += 1
+        # The first few, while the localiser settles, must not set the scale alone.
+        self._mean += (amount - self._mean) / min(self.count + 5, _AVERAGED)
+
+
+class Excursion:
+    """After a jump, the robot is taken to be where the odometry has carried it from before.
+
+    If the localised pose does not come back there, the jump was a correction, and is accepted.
+    """
+
+    def __init__(self, anchor: Pose, time: float, by_odometry: bool) -> None:
+        self.anchor = anchor  # from the odom frame to where the robot is taken to be
+        self.by_odometry = by_odometry  # whether the odometry jumped, and not the localiser
+        self.jumped_at = self._began = time
+        self.distance = 0.0
+
+    def holds(self, time: float) -> bool:
+        return time < self.jumped_at + _HELD
+
+    def is_over(self, local: Pose, before: Pose, anchor: Pose, time: float) -> bool:
+        """Whether it is long past, or ends with this change of the localiser's anchor."""
+        place = self.anchor.then(local)
+        was, gap = (size(place.to(one.then(local))) for one in (before, anchor))
+        back = gap < max(_FLOOR / 2, min(was / 2, _FLOOR + _DRIFT * self.distance))
+        return back or time > self._began + _REMEMBERED
