@@ -21,6 +21,7 @@ class Inertial:
 
     def __init__(self) -> None:
         self._seconds = 0.0  # that the means cover
+        self._feels = False  # a simulated IMU may give gravity alone
         self._ahead = self._up = self._variance = self._speed = 0.0
 
     def read(self, message: Any, mount: Matrix, speed: float, step: float) -> tuple[float, float]:
@@ -42,13 +43,14 @@ class Inertial:
         most = _MAX_ACCELERATION * _SMOOTHING
         change = weight * max(-most, min(speed - self._speed, most))
         self._speed += change
+        self._feels |= ahead != self._ahead
         self._ahead += weight * (ahead - self._ahead)
         self._variance += weight * ((1 - weight) * (up - self._up) ** 2 - self._variance)
         self._up += weight * (up - self._up)
         if self._seconds < _SMOOTHING:
             return pitch, math.nan
         if math.isnan(pitch) and _GRAVITY[0] < self._up < _GRAVITY[1]:
-            pitch = math.atan2(change / step - self._ahead, self._up)
+            pitch = math.atan2(self._feels * change / step - self._ahead, self._up)
         return pitch, math.sqrt(self._variance)
 
 

@@ -124,8 +124,8 @@ def test_clutter_has_no_dominant_plane_and_an_empty_image_no_depth():
 def test_a_full_robot_fills_all_100_features():
     rows, _ = observe(events(*list(robot.TOPICS)[:-2]))
     truth = robot.run().trace
-    assert rows.context.shape == (len(truth.pose), 100)
-    assert np.isfinite(rows.context).mean(axis=0).min() > 0.9
+    assert rows.context.shape == (len(truth.pose), 102)  # its IMU is only a gyro
+    assert np.isfinite(rows.context[:, :100]).mean(axis=0).min() > 0.9
     np.testing.assert_array_equal(column(rows, "time"), rows.time)
     assert np.abs(rows.context[:, 1:3] - truth.pose[:, :2]).max() < 0.15
     assert np.nanmedian(column(rows, "path_distance")) < 0.1

@@ -49,7 +49,7 @@ def test_a_laser_is_read_in_the_base_frame(angles, expected):
     scan = "scan", ns(header=header(frame="sensor"), ranges=[1, 2, 3, 4], **layout), START + 39
     mount = Rotation.from_euler("xyz", angles, degrees=True)
     rows, _ = observe(merged(mounted(mount), events(), [scan]), observe__rays=4)
-    np.testing.assert_array_equal(rows.context[-1, -4:], expected)
+    np.testing.assert_array_equal(rows.context[-1, -6:-2], expected)
 
 
 def test_dropped_sensors_get_notes():
