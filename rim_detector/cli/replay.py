@@ -64,9 +64,10 @@ def _text(result: Replay) -> str:
         spans = [f"{start:.1f}-{end:.1f}" for start, end in result.spans[rim.id]]
         more = f" and {len(spans) - _SHOWN_SPANS} more" if len(spans) > _SHOWN_SPANS else ""
         retired = "" if rim.retired_at is None else f", retired at {rim.retired_at:.0f} s"
+        advice = f"cause: {rim.cause}. {rim.advice}" if rim.cause else rim.advice
         lines += [
             f"RIM {rim.id}: {rim.description}",
-            *([f"  cause: {rim.cause}. {rim.advice}"] if rim.cause else []),
+            *([f"  {advice}"] if advice else []),
             f"  p = {rim.p_value:.1g}, confirmed at {rim.confirmed_at:.0f} s{retired}",
             f"  inside at {', '.join(spans[:_SHOWN_SPANS])} s{more}",
         ]

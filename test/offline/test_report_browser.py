@@ -9,7 +9,17 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from offline.report_runs import CORRIDOR, HOSTILE, LEFT_TURNS, made_up
+from offline.report_runs import (
+    CORRIDOR,
+    HOSTILE,
+    LATE,
+    LEFT_TURNS,
+    ON_CARPET,
+    STALLS,
+    SWINGS,
+    made_up,
+    troubled_laps,
+)
 from planning.findings import finding, region
 
 from rim_detector.cli import main
@@ -19,7 +29,7 @@ from rim_detector.offline.report.replay import write_replay_report
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
 
-PAGES = ("found", "clear", "blind", "hostile", "bag")
+PAGES = ("found", "clear", "blind", "hostile", "kinds", "bag")
 WIDTHS = (360, 1200)
 MEASURE = """
 onload = () => document.body.textContent = JSON.stringify(Object.fromEntries(
@@ -64,6 +74,7 @@ def seen(tmp_path_factory):
     named = finding(region([HOSTILE], [3], [1]), description=HOSTILE, rivals=((HOSTILE,),), id=3)
     runs = {
         "found": made_up([CORRIDOR, replace(LEFT_TURNS, anomaly=1.0)]),
+        "kinds": made_up([CORRIDOR, STALLS, SWINGS, LATE, ON_CARPET], batches=[*troubled_laps(2)]),
         "clear": made_up(),
         "blind": made_up(state=State.BLIND),
         "hostile": made_up(

@@ -125,6 +125,7 @@ class Chart:
         steps = np.mgrid[-25:26, -25:26].reshape(2, -1).T / 25 * (0.5, 1)
         places = np.clip(point + steps, (0.06, 0.08), (0.94, 1))
         cost = np.hypot(*((places - point) * scale).T)
+        cost *= 1 + (steps[:, 1] > 0)  # what it names lies below the point
         for other, its_size in self._taken:
             cost += 1e4 * (np.abs(places - other) < (size + its_size) / 2).all(axis=1)
         across, down = best = places[cost.argmin()]

@@ -27,8 +27,7 @@ def overview(
     sample: Sample, cards: Sequence[Card], place: Sequence[str], grid: Any = None
 ) -> Element | None:
     """A map and a timeline for the residual that matters most, and for a few more, folded."""
-    axes = list(dict.fromkeys([*(card.view.axis for card in cards), *range(len(sample.residuals))]))
-
+    axes = telling_axes(sample, cards)
     judged = [np.isfinite(column).any() for column in sample.residual.T]
     axes = [axis for axis in axes if judged[axis]] or axes[:1]
 
@@ -54,6 +53,12 @@ def overview(
     return section("Overview", *first, *parts) if first or parts else None
 
 
+def telling_axes(sample: Sample, cards: Sequence[Card]) -> list[int]:
+    """All residuals, led by those with a shift. Other kinds are marked on the map of any."""
+    ranked = sorted(cards, key=lambda card: card.rim.kind is not Kind.SHIFT)
+    return [*dict.fromkeys([*(card.view.axis for card in ranked), *range(len(sample.residuals))])]
+
+
 def floor_chart(
     sample: Sample, cards: Sequence[Card], place: Sequence[str], axis: int, grid: Any = None
 ) -> tuple[Chart, float] | None:
@@ -71,7 +76,7 @@ def floor_chart(
     if grid is not None:
         _draw_walls(chart, grid)
     shift = max((abs(card.view.shifts[0, axis]) for card in cards), default=0.0)
-    limit = plots.paint_residual(chart, points, sample.residual[rows, axis], shift)
+    limit = plots.paint_residual(chart, points, sample, rows, axis, shift)
     if np.isfinite(sample.residual[:, axis]).any():
         plots.add_ramp(chart, sample, axis, limit)
     # Crosses go last, so that no dots hide them.

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import tostring
 
 from rim_detector.errors import RimError
 from rim_detector.offline.report.chart import INK, MUTED
-from rim_detector.offline.report.floor import floor_chart
+from rim_detector.offline.report.floor import floor_chart, telling_axes
 from rim_detector.offline.report.page import tag
 from rim_detector.offline.report.plots import RAMP
 from rim_detector.offline.report.replay import last_map, survey
@@ -25,7 +25,7 @@ _LEFT, _LINE = 60, 22  # px
 def write_picture(path: Path, replay: Replay) -> None:
     """The path coloured by residual, with each RIM's outline and sentence."""
     sample, cards = survey(replay)
-    axis = cards[0].view.axis if cards else 0
+    axis = telling_axes(sample, cards)[0] if sample else 0
     drawn = sample and floor_chart(sample, cards, PLACE, axis, last_map(replay, sample))
     if not sample or not drawn:
         raise RimError("the run has no positions to draw")

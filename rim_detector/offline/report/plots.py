@@ -65,16 +65,21 @@ def cell_means(chart: Chart, points: Floats, values: Floats) -> tuple[Floats, Fl
     return x, y, means, size + 2 * (len(means) < _FEW_DOTS)
 
 
-def paint_residual(chart: Chart, points: Floats, residual: Floats, shift: float) -> float:
+def paint_residual(
+    chart: Chart, points: Floats, sample: Sample, rows: Bools, axis: int, shift: float
+) -> float:
     """Colour points by the mean residual around them. Returns the residual of the full colour.
 
     That is near `shift`, but well above the noise, so that a healthy run looks calm.
+    An outcome has only two values, and the less likely one gets the full colour.
     """
+    residual = sample.residual[rows, axis]
     x, y = points[~np.isfinite(residual)].T
     chart.dots(x, y, GREY, 1.5)
     x, y, means, size = cell_means(chart, points, residual)
-    noise = spread(means) or float(np.abs(means).max(initial=0)) / 6
-    limit = float(f"{max(1.1 * abs(shift), (3 if shift else 6) * noise) or 1:.1e}")
+    largest = float(np.abs(means).max(initial=0))
+    clear = max(1.1 * abs(shift), (3 if shift else 6) * (spread(means) or largest / 6))
+    limit = float(f"{(largest if sample.outcome else clear) or 1:.1e}")
     middle = len(RAMP) // 2
     level = np.round(np.clip(means / limit, -1, 1) * middle)
     for step in sorted(range(-middle, middle + 1), key=abs):

@@ -10,7 +10,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.offline.report import plots
-from rim_detector.offline.report.chart import GREY, INK, ORANGE, SMALL, WIDE, Axis, Chart
+from rim_detector.offline.report.chart import BLUE, GREY, INK, SMALL, WIDE, Axis, Chart
 from rim_detector.offline.report.view import Spans, View
 
 _COLOURS = ("#c4122f", "#0b7a5b", "#1c2330", "#a8740a", "#c2259b")  # of each event in turn
@@ -32,10 +32,10 @@ class RateView(View):
         rates, expected = np.transpose([(self.value(one), self.expected(one)) for one in groups])
         top = 1.08 * np.nanmax([0, *rates, *expected]) or 1.0
         chart = Chart(x, Axis(self.statistic, 0, top), size)
-        chart.columns(edges, 0 * rates, rates, ORANGE)
+        chart.columns(edges, 0 * rates, rates, BLUE)
         if np.isfinite(expected).any():
             chart.line(edges.repeat(2)[1:-1], expected.repeat(2), INK)
-            chart.legend(ORANGE, "observed")
+            chart.legend(BLUE, "observed")
             chart.legend(INK, "expected")
         return chart
 
@@ -57,7 +57,7 @@ class EventView(RateView):
 
     @property
     def statistic(self) -> str:
-        return f"{self.name} per minute"
+        return "Events per minute"
 
     def value(self, rows: Bools | Ints) -> float:
         begins, weight = self._begins[rows], self.sample.weight[rows]
@@ -67,10 +67,13 @@ class EventView(RateView):
     def words(self, value: float) -> str:
         return f"{float(f'{value:.2g}'):g}"
 
+    @property
+    def stretch_columns(self) -> tuple[str, str]:
+        return "Events", ""
+
     def stretch(self, rows: Ints) -> tuple[str, float] | None:
-        shown = super().stretch(rows)
         count = self.sample.weight[rows][self._begins[rows] > 0].sum()
-        return shown and (f"{shown[0]} ({count:.0f} in all)", float(count > 0))
+        return None if np.isnan(self.value(rows)) else (f"{count:.0f}", float(count > 0))
 
     def facts(self) -> dict[str, str]:
         return {name: f"in {share:.0%} of passes" for name, share in self.rim.size.items()}
@@ -91,7 +94,7 @@ class EventView(RateView):
     def over_time(self, time: str) -> Chart:
         times, begins = self.sample.column(time), self._begins > 0
         count = np.cumsum(self.sample.weight * begins)
-        y = Axis(f"{self.name} so far", -0.1 * count[-1], 1.1 * count[-1] or 1)
+        y = Axis("Events so far", -0.1 * count[-1], 1.1 * count[-1] or 1)
         chart = Chart(plots.time_axis(self.sample, time), y, WIDE)
         chart.line(times, count, GREY)
         self.mark(chart, np.column_stack([times, count]), np.ones(len(times), bool))

@@ -87,7 +87,11 @@ def rim_sections(sample: Sample, cards: Sequence[Card]) -> Iterator[Element]:
             tag("h2", *_title(card)),
             *([tag("p", card.rim.advice)] if card.rim.advice else []),
             _facts(card),
-            side_by_side(*_projections(sample, card), *card.view.contrast(card.spans)),
+            side_by_side(
+                *_projections(sample, card),
+                *(_category(sample, card, name) for name in card.rim.categories),
+                *card.view.contrast(card.spans),
+            ),
             *_history(sample, card),
             tag("h3", "Rival explanations"),
             _rivals(card.rim),
@@ -111,12 +115,11 @@ def _facts(card: Card) -> Element:
 
 
 def _projections(sample: Sample, card: Card) -> Iterator[Element]:
-    """Bars for each category, and the other features among the rows of the right categories."""
+    """The features that are numbers, among the rows of the right categories."""
     region, view, rows = card.rim.region, card.view, card.comparable
     features = region.features
     numbers = [i for i, name in enumerate(features) if name not in region.categories]
     for name, values in region.categories.items():
-        yield _category(sample, card, name)
         rows = rows & np.isin(sample.column(name), [*map(category_code, values)])
     axes = {column: plots.feature_axis(sample, region, column, rows) for column in numbers}
     if len(numbers) == 1:
@@ -165,8 +168,7 @@ def _history(sample: Sample, card: Card) -> Iterator[Element]:
     yield chart.figure("Through the run")
     if not card.spans:
         return
-    share = "Share of the shift" if card.rim.kind is Kind.SHIFT else ""
-    columns = ("Stretch", "From", "To", card.view.statistic, share)
+    columns = ("Stretch", "From", "To", *card.view.stretch_columns)
     rows = list(_passes(sample, sample.time, card))
     yield tag("h3", f"{counted(len(card.spans), 'stretch', 'stretches')} inside")
     yield table(columns, rows[:_OPEN_PASSES])

@@ -25,7 +25,7 @@ class Sample:
     predicted: Floats  # (n, len(residuals))
     units: dict[str, str]  # of features and residuals, where known
     frame: Ints  # (n,) positions are comparable where this is equal
-    time: str | None  # the name of the feature that orders the rows
+    time: str | None  # the name of the feature by which the rows are sorted
     frame_id: str = ""  # of the main frame, if the run also ended in it
     categories: Mapping[str, Sequence[str]] = field(default_factory=dict)
     outcome: bool = False  # whether the residuals are outcomes less their expected rate, in %
@@ -58,7 +58,7 @@ def sample_run(
     names = tuple(dict.fromkeys(("time", "x", "y", *features)))
     units = {"time": "s", "x": "m", "y": "m", "yaw": "rad"}
     units |= {"cmd_vx": "m/s", "cmd_vy": "m/s", "cmd_wz": "rad/s", "battery_voltage": "V"}
-    units |= {"pitch": "rad"}
+    units |= {"pitch": "rad", "vibration": "m/s²"}
     rng, share, kept = np.random.default_rng(0), 1.0, 0
     parts: list[Floats] = []  # columns: a random key, the frame, the features, events and residuals
     categories: dict[str, dict[str, None]] = {}

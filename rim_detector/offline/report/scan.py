@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats, stretches
+from rim_detector.arrays import Bools, Floats, Ints, stretches
 from rim_detector.detect.rim import Rim
 from rim_detector.offline.report import plots
 from rim_detector.offline.report.floor import overview
@@ -34,7 +34,7 @@ from rim_detector.region import PLACE
 def write_scan_report(
     path: Path, subject: str, roles: Roles, rims: Sequence[Rim], options: Mapping[str, float]
 ) -> None:
-    lowered = {name.lower(): name for name in roles.features}
+    lowered = {name.lower(): name for name in roles.features if name not in roles.categories}
     place = [lowered[name] for name in PLACE] if set(PLACE) <= set(lowered) else []
     columns = {name: roles.context[:, j] for j, name in enumerate(roles.features)}
     wanted = [*place, *(name for rim in rims for name in rim.features)]
@@ -44,22 +44,29 @@ def write_scan_report(
         time = roles.time or "row of the table"
         columns[time] = roles.times
 
-    insides = [rim.contains(roles.context) for rim in rims]
+    insides = [rim.inside(roles.context, tuple(roles.features)) for rim in rims]
     rows = pick_rows(len(roles.context), insides)
+    if roles.times is not None:
+        rows = rows[_in_order(roles.times[rows])]
     context = np.reshape([values[rows] for values in columns.values()], (-1, len(rows))).T
     frame = np.zeros(len(rows), int)
-    residual = roles.residual[rows]
-    predicted = 0 * residual
+    residuals, residual = tuple(roles.residuals), roles.residual[rows]
+    predicted, units = _expected(roles, insides)[rows], {}
+    if roles.outcome:
+        residual, predicted = 100 * (residual - predicted), 100 * predicted
+        units = dict.fromkeys(residuals, "%")
     sample = Sample(
-        tuple(columns),
-        context,
-        tuple(roles.residuals),
-        residual,
-        residual,
-        predicted,
-        {},
-        frame,
-        time,
+        names=tuple(columns),
+        context=context,
+        residuals=residuals,
+        residual=residual,
+        raw=residual,
+        predicted=predicted,
+        units=units,
+        frame=frame,
+        time=time,
+        categories=roles.categories,
+        outcome=roles.outcome,
     )
     spans = [[] if roles.times is None else _spans(roles.times, inside) for inside in insides]
     cards = cards_of(sample, rims, [frame == 0] * len(rims), spans)
@@ -71,16 +78,33 @@ def write_scan_report(
         _verdict(roles, cards),
         overview(sample, cards, place),
         *rim_sections(sample, cards),
-        _noise(sample, cards),
+        None if roles.outcome else _noise(sample, cards),
         _data(roles),
         section("Settings", facts(used)),
-        note("A RIM is a region of inaccurate modeling: one where the residuals are not zero."),
+        note("A RIM is a region of inaccurate modeling."),
     )
+
+
+def _expected(roles: Roles, insides: Sequence[Bools]) -> Floats:
+    """The prediction. Without one, an outcome is expected at its rate outside all RIMs."""
+    if roles.predicted is not None:
+        return roles.predicted
+    if not roles.outcome:
+        return np.zeros(roles.residual.shape)
+    outside = ~np.any([np.zeros(len(roles.residual), bool), *insides], axis=0)
+    rows = outside if np.isfinite(roles.residual[outside]).any() else ~outside
+    rates = [plots.mean(column) for column in roles.residual[rows].T]
+    return np.broadcast_to(rates, roles.residual.shape)
+
+
+def _in_order(times: Floats) -> Ints:
+    """The rows that have a time."""
+    return np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]
 
 
 def _spans(times: Floats, inside: Bools) -> list[tuple[float, float]]:
     """The stretches of time inside, unless the rows only hop in and out."""
-    order = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]
+    order = _in_order(times)
     edges = stretches(inside[order])
     return times[order[edges - (0, 1)]].tolist() if inside.sum() > 3 * len(edges) else []
 
@@ -94,7 +118,9 @@ def _verdict(roles: Roles, cards: Sequence[Card]) -> Element:
     if roles.rows < FEW_ROWS:
         why = tag("p", "No RIM was found, but so few rows could show only a huge one.")
         return verdict("unseen", "No verdict: too little data", why, scope)
-    calm = tag("p", "In no region do the residuals differ from zero by more than chance explains.")
+    odd = "the residuals off centre, or wider,"
+    odd = "the outcomes more or less frequent" if roles.outcome else odd
+    calm = tag("p", f"In no region are {odd} by more than chance explains.")
     return verdict("clear", "No RIM found", calm, scope)
 
 
@@ -114,8 +140,9 @@ def _noise(sample: Sample, cards: Sequence[Card]) -> Element:
 
 def _data(roles: Roles) -> Element:
     series = "Rows count as " + ("independent." if roles.times is None else "a time series.")
+    special = dict.fromkeys(roles.angles, "angle") | dict.fromkeys(roles.categories, "category")
     rows = (
-        (name, "angle" if name in roles.angles else "feature", f"{np.isnan(values).mean():.0%}")
+        (name, special.get(name, "feature"), f"{np.isnan(values).mean():.0%}")
         for name, values in zip(roles.features, roles.context.T, strict=True)
     )
     features = folded("Features", table(("Column", "Role", "Missing"), rows))

@@ -43,6 +43,7 @@ th, td { padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #e8ebef; text-al
 th { font-weight: 500; overflow-wrap: normal; }
 tr { break-inside: avoid; }
 td:has(.bar) { width: 28%; }
+figure td:last-child { white-space: nowrap; }
 .bar { display: block; height: .6rem; border-radius: 2px; background: #d9622b; }
 .bar.muted { background: #98a1b0; }
 summary { margin-top: .6rem; color: #24599c; cursor: pointer; font-size: .9rem; }

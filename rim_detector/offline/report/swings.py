@@ -14,7 +14,8 @@ from rim_detector.offline.report.chart import GREY, INK, ORANGE, SMALL, WIDE, Ax
 from rim_detector.offline.report.view import Spans, View
 
 _PURPLES = {1.5: "#d5b8ea", 2.0: "#a86fd0", 3.0: "#6a22a0"}  # from so many times the usual RMS
-_CLOSE_UP = 8.0  # s
+_CLOSE_UP = 8.0  # s of a run
+_CLOSE_UP_ROWS = 160  # of a table, whose time may be in any unit
 
 
 class SpreadView(View):
@@ -51,7 +52,8 @@ class SpreadView(View):
         usual = self.value(self.outside)
         if np.isnan(usual):  # it is everywhere
             usual = self.value(self.inside) / max(_PURPLES)
-        x, y, squares, size = plots.cell_means(chart, points, self.raw[rows] ** 2)
+        own = np.where(self.inside | self.outside, self.raw, np.nan)  # others keep their colours
+        x, y, squares, size = plots.cell_means(chart, points, own[rows] ** 2)
         for times, colour in _PURPLES.items():
             wide = squares > (times * usual) ** 2
             chart.dots(x[wide], y[wide], colour, size)
@@ -89,15 +91,16 @@ class SpreadView(View):
     def _close_up(self, spans: Spans) -> Iterator[Element]:
         """Around the middle one of the largest residuals, so that no outlier is picked."""
         sample, judged = self.sample, np.flatnonzero(self.inside & np.isfinite(self.raw))
-        if not sample.period or not len(judged):
+        if sample.time is None or not len(judged):
             return
-        time, predicted = sample.column("time"), sample.predicted[:, self.axis]
+        time, predicted = sample.column(sample.time), sample.predicted[:, self.axis]
         middle = time[judged[np.argsort(np.abs(self.raw[judged]))[int(0.95 * len(judged))]]]
-        near = np.abs(time - middle) < _CLOSE_UP / 2
+        length = _CLOSE_UP if sample.period else _CLOSE_UP_ROWS * np.median(np.diff(time))
+        near = np.abs(time - middle) <= length / 2
         time, predicted = time[near], predicted[near]
         measured = predicted + sample.raw[near, self.axis]
         y = Axis.around(sample.label(self.name), predicted, plots.bulk(measured))
-        chart = Chart(Axis.around(sample.label("time"), time, pad=0), y)
+        chart = Chart(Axis.around(sample.label(sample.time), time, pad=0), y)
         chart.bands(spans)
         for name, values, colour in (("predicted", predicted, INK), ("measured", measured, ORANGE)):
             chart.line(time, values, colour)
@@ -108,14 +111,18 @@ class SpreadView(View):
 class DelayView(SpreadView):
     def facts(self) -> dict[str, str]:
         sizes = self.rim.size.items()
-        return {f"Delay in {name}": f"{size:+.2f} s".replace("-", "−") for name, size in sizes}
+        return {f"Delay in {name}": f"{size:.2g} {self._unit}".strip() for name, size in sizes}
+
+    @property
+    def _unit(self) -> str:
+        return self.sample.units.get(self.sample.time or "", "")
 
     def contrast(self, spans: Spans) -> Iterator[Element]:
         """The error that is left if the prediction comes later, which is least at the delay."""
-        if not self.sample.period:
+        if self.sample.time is None:
             yield from super().contrast(spans)
             return
-        time, predicted = self.sample.column("time"), self.sample.predicted[:, self.axis]
+        time, predicted = self.sample.column(self.sample.time), self.sample.predicted[:, self.axis]
         measured, delay = predicted + self.raw, self.rim.size.get(self.name, 0.0)
         lags = np.linspace(-1, 2, 31) * (delay or 1.0)
 
@@ -123,10 +130,12 @@ class DelayView(SpreadView):
             later = np.interp(time[rows] - lag, time, predicted)
             return plots.mean((measured[rows] - later) ** 2) ** 0.5
 
-        groups = (("outside", self.outside, GREY), ("inside", self.inside, ORANGE))
+        both = (("outside", self.outside, GREY), ("inside", self.inside, ORANGE))
+        groups = [group for group in both if group[1].any()]
         errors = [[error(rows, lag) for lag in lags] for _, rows, _ in groups]
         y = Axis.around(f"RMS {plots.residual_label(self.sample, self.axis)}", errors, 0.0)
-        chart = Chart(Axis.around("delay added to the model (s)", lags), y)
+        label = "delay added to the model" + f" ({self._unit})" * bool(self._unit)
+        chart = Chart(Axis.around(label, lags), y)
         for (name, _, colour), curve in zip(groups, errors, strict=True):
             chart.line(lags, curve, colour, 2)
             chart.legend(colour, name)

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
-from rim_detector.detect.rim import Rim
+from rim_detector.detect.rim import Kind, Rim
 from rim_detector.offline.report import plots
 from rim_detector.offline.report.chart import Axis, Chart
 from rim_detector.offline.report.page import bar, table, tag
@@ -61,6 +61,10 @@ class View:
     def words(self, value: float) -> str:
         return self.sample.amount(self.axis, value)
 
+    @property
+    def stretch_columns(self) -> tuple[str, str]:
+        return self.statistic, "Share of the shift" if self.rim.kind is Kind.SHIFT else ""
+
     def stretch(self, rows: Ints) -> tuple[str, float] | None:
         """What one stretch showed, and the share of the RIM's usual effect that this is."""
         value = self.value(rows)
@@ -82,8 +86,8 @@ class View:
 
     def paint(self, chart: Chart, points: Floats, rows: Bools) -> str:
         """Draw the rows at their points, and say what the colours mean."""
-        residual, shift = self.sample.residual[rows, self.axis], self.shifts[0, self.axis]
-        limit = plots.paint_residual(chart, points, residual, shift)
+        shift = self.shifts[0, self.axis]
+        limit = plots.paint_residual(chart, points, self.sample, rows, self.axis, shift)
         plots.add_ramp(chart, self.sample, self.axis, limit)
         return f"coloured by the residual of {self.name}"
 
