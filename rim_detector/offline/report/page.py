@@ -119,5 +119,10 @@ def bar(share: float, start: float = 0.0, muted: bool = False) -> Element:
     return tag("span", class_="bar" + " muted" * muted, style=style)
 
 
+def rounded(value: float) -> str:
+    """To two digits, but 400 and not 4e+02."""
+    return f"{float(f'{value:.2g}'):g}".replace("-", "−")
+
+
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -11,6 +11,7 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.offline.report import plots
 from rim_detector.offline.report.chart import BLUE, GREY, INK, SMALL, WIDE, Axis, Chart
+from rim_detector.offline.report.page import rounded
 from rim_detector.offline.report.view import Spans, View
 
 _COLOURS = ("#c4122f", "#0b7a5b", "#1c2330", "#a8740a", "#c2259b")  # of each event in turn
@@ -65,7 +66,7 @@ class EventView(RateView):
         return float(weight[begins > 0].sum() / minutes) if minutes else np.nan
 
     def words(self, value: float) -> str:
-        return f"{float(f'{value:.2g}'):g}"
+        return rounded(value)
 
     @property
     def stretch_columns(self) -> tuple[str, str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.observations import Observations, Schema
+from rim_detector.offline.report.page import rounded
 
 MAX_ROWS = 100_000
 SMOOTHING = 0.5  # s; single samples of odometry are mostly noise
@@ -43,7 +44,7 @@ class Sample:
     def amount(self, axis: int, value: float) -> str:
         """A value of one residual, with its unit."""
         unit = self.units.get(self.residuals[axis], "")
-        return f"{float(f'{value:.2g}'):+g} {unit}".replace("-", "−").strip()
+        return f"{'' if np.signbit(value) else '+'}{rounded(value)} {unit}".strip()
 
     def main_frame(self) -> Bools:
         """The rows in the frame that most of them lie in."""

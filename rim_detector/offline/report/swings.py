@@ -11,6 +11,7 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.offline.report import plots
 from rim_detector.offline.report.chart import GREY, INK, ORANGE, SMALL, WIDE, Axis, Chart
+from rim_detector.offline.report.page import rounded
 from rim_detector.offline.report.view import Spans, View
 
 _PURPLES = {1.5: "#d5b8ea", 2.0: "#a86fd0", 3.0: "#6a22a0"}  # from so many times the usual RMS
@@ -111,7 +112,7 @@ class SpreadView(View):
 class DelayView(SpreadView):
     def facts(self) -> dict[str, str]:
         sizes = self.rim.size.items()
-        return {f"Delay in {name}": f"{size:.2g} {self._unit}".strip() for name, size in sizes}
+        return {f"Delay in {name}": f"{rounded(size)} {self._unit}".strip() for name, size in sizes}
 
     @property
     def _unit(self) -> str:
