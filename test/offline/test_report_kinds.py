@@ -127,7 +127,7 @@ def test_outcomes_are_rates_beside_the_expected_ones(text, predicted, expected):
     words = text(
         write_scan_report, "t.csv", grasps(predicted), [sized("events", {"held": 0.2}, where)], {}
     )
-    bars = re.findall(r"\|(\w+)\|(\d+)%; (\d+)% expected", words)
+    bars = re.findall(r"\|(\w+)\|([\d.]+)%; ([\d.]+)% expected", words)
     assert [name for name, _, _ in bars] == ["glass", "wood", "inside", "outside"]
     rates = np.array([bar[1:] for bar in bars], float)
     assert rates == pytest.approx(np.array([(20, expected), (80, expected)] * 2), abs=2)

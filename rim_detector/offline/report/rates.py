@@ -117,7 +117,11 @@ class OutcomeView(RateView):
         return plots.mean(sample.predicted[rows, self.axis] + 0 * sample.residual[rows, self.axis])
 
     def words(self, value: float) -> str:
-        return f"{abs(value):.{1 if 0.05 < value < 9.5 else 0}f}%"
+        """Near 0 and 100, two digits of what is left."""
+        value = round(min(max(value, 0.0), 100.0), 4)
+        if value > 90:
+            return f"{100 - float(rounded(100 - value)):g}%"
+        return f"{rounded(value)}%"
 
     def describe(self, rows: Bools) -> str:
         return f"{super().describe(rows)}; {self.words(self.expected(rows))} expected"

@@ -143,10 +143,8 @@ def _category(sample: Sample, card: Card, name: str) -> Element:
     """Its values, those inside first, among the rows that the region's other features allow."""
     region = card.rim.region
     rest = region.marginal([i for i, other in enumerate(region.features) if other != name])
-    rows, inside = (
-        card.comparable & rest.contains(sample.context, sample.names),
-        card.rim.categories[name],
-    )
+    rows = card.comparable & rest.contains(sample.context, sample.names)
+    inside = region.categories[name]
     groups = [
         (text, rows & (sample.column(name) == category_code(text)), text in inside)
         for text in dict.fromkeys([*inside, *sample.categories.get(name, ())])
