@@ -15,13 +15,11 @@ _AT_ORIGIN = 0.15  # m and rad; laps pass their start too, but seldom so exactly
 _LEAP = 0.1, 0.15  # m and rad that the odometry's pose may stray from its twist in one step
 _ACCELERATION = 5.0, 15.0  # m/s² and rad/s² that a base may reach
 _JITTER = 0.1  # s by which a sample may be mistimed
-_FLOOR = 0.2  # m or rad: a smaller correction is never a jump
-_DRIFT = 0.15  # of the motion since the last correction
+LEAST_JUMP = 0.2  # m or rad: a smaller correction is never a jump
+DRIFT = 0.15  # of the motion since the last correction
 _SCATTER = 4.0  # mean corrections; normal errors go beyond once in 10⁵ in the plane
 _AVERAGED = 200  # corrections
 _UPDATE = 0.25  # m between AMCL's updates
-_HELD = 15.0  # s after a jump for which the odometry is believed instead
-_REMEMBERED = 60.0  # s for which a jump back is known as one
 
 
 def is_reset(step: Pose, pose: Pose) -> bool:
@@ -105,7 +103,7 @@ class _Axis:
 
     def judge(self, correction: complex, moved: complex, path: float) -> Verdict:
         amount, last, self._last = abs(correction), self._last, correction
-        limit = max(_FLOOR + _DRIFT * path, _SCATTER * self._mean)
+        limit = max(LEAST_JUMP + DRIFT * path, _SCATTER * self._mean)
         steady = abs(correction - last) < min(limit, 0.7 * amount)
         if amount < limit or steady:
             return Verdict.MOTION
@@ -119,26 +117,3 @@ class _Axis:
         self.count += 1
         # The first few, while the localiser settles, must not set the scale alone.
         self._mean += (amount - self._mean) / min(self.count + 5, _AVERAGED)
-
-
-class Excursion:
-    """After a jump, the robot is taken to be where the odometry has carried it from before.
-
-    If the localised pose does not come back there, the jump was a correction, and is accepted.
-    """
-
-    def __init__(self, anchor: Pose, time: float, by_odometry: bool) -> None:
-        self.anchor = anchor  # from the odom frame to where the robot is taken to be
-        self.by_odometry = by_odometry  # whether the odometry jumped, and not the localiser
-        self.jumped_at = self._began = time
-        self.distance = 0.0
-
-    def holds(self, time: float) -> bool:
-        return time < self.jumped_at + _HELD
-
-    def is_over(self, local: Pose, before: Pose, anchor: Pose, time: float) -> bool:
-        """Whether it is long past, or ends with this change of the localiser's anchor."""
-        place = self.anchor.then(local)
-        was, gap = (size(place.to(one.then(local))) for one in (before, anchor))
-        back = gap < max(_FLOOR / 2, min(was / 2, _FLOOR + _DRIFT * self.distance))
-        return back or time > self._began + _REMEMBERED

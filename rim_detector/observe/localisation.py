@@ -17,6 +17,7 @@ import numpy as np
 from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
 from rim_detector.observe.clock import GAP, LOOKAHEAD, Pacer, stamp_of
+from rim_detector.observe.excursions import Excursions
 from rim_detector.observe.geometry import (
     IDENTITY,
     UNKNOWN,
@@ -26,7 +27,7 @@ from rim_detector.observe.geometry import (
     length,
     planar,
 )
-from rim_detector.observe.jumps import JUMP, Corrections, Excursion, Verdict, driven, is_reset, size
+from rim_detector.observe.jumps import JUMP, driven, is_reset, size
 from rim_detector.observe.maps import Maps
 from rim_detector.observe.odometry import Odometry, Sample
 from rim_detector.observe.series import Series
@@ -36,9 +37,7 @@ AT_REST = 2.0  # s without rolling, after which the robot is parked
 _WINDOW = 1.0  # s over which a correction counts as motion
 _STALE = 2.0  # m without a fix, after which localisation says nothing about speed
 _LOST = 5.0  # m without a fix, after which the place is unknown
-_SETTLING = 1.5  # m in which a localiser converges from a first or a given pose
 _ECHOES = 0.3  # s after a jump of the odometry in which odom→base may show it
-_REPEATED = 1e-6  # m or rad: a fix that changes less says nothing new
 _BRISK = 1.0  # m/s
 _TURNING = 0.2, 10.0  # rad/s: above the noise, and below a spike
 _BASE_FRAMES = ("base_link", "base_footprint")
@@ -92,11 +91,9 @@ class Localisation:
         self._anchor = IDENTITY
         self._outdated: Pose | None = None  # the anchor from before an odometry reset
         self._unfixed = 0.0  # m since the last fix
-        self._fixed_at = self._jumped_at = self._doubted_at = -math.inf
-        self._judge = Corrections()
-        self._excursion: Excursion | None = None
-        self._settling = _SETTLING  # m to go until corrections are judged
-        self._leapt_at = self._excused_at = -math.inf  # the odometry, and the localiser for it
+        self._fixed_at = self._jumped_at = -math.inf
+        self._excursions = Excursions()
+        self._leapt_at = -math.inf
         self._replacements = 0
         self._corrections: deque[tuple[float, complex]] = deque()  # along-track + i yaw
         self._corrected = 0j
@@ -164,7 +161,7 @@ class Localisation:
             samples, positions, headings, indices, strict=True
         ):
             if is_given:
-                self._start_afresh()
+                self._excursions.start_afresh()
             transform = Pose(position, heading / length(heading)) if heading else UNKNOWN
             rows.append(self._step(sample, transform, fixes[fix], leaps[leap]))
             frames.append(self._name_frame(sample, *maps[grid]))
@@ -203,55 +200,49 @@ class Localisation:
         leapt = self._odometry_jump(sample, jumped, reset)
         if reset is False and self._fix and not sample.disturbed:
             step = driven(sample.pace, sample.elapsed)
-            self._bridge(local_before.then(step).then(local.inverse()), sample.time)
+            undo = local_before.then(step).then(local.inverse())
+            self._excursions.bridge(self._anchor, undo, sample.time)
         elif jumped:
             self.resets += reset is not False
             self._reset(sample.time)
             step = UNKNOWN
         if step.known:
-            self._travel(step)
+            self._unfixed += length(step.position)
+            if self._fix:
+                self._excursions.move(step)
             if _TURNING[0] < abs(turn := sample.twist[2]) < _TURNING[1] and not sample.disturbed:
                 self._pose_turn += cmath.phase(step.heading) * math.copysign(1, turn)
                 self._twist_turn += abs(turn) * sample.elapsed
         if fix is None:
             return (*local, *local, _NO_RATE, rate, _NO_RATE, complex(math.nan, leapt))
         if reset is not None or self._outdated:
-            self._excused_at = sample.time
-        verdict, unfixed = None, self._unfixed
+            self._excursions.excuse(sample.time)
+        unfixed = self._unfixed
         if fix is not self._fix:
             self._take(fix, local, sample.time)
-            correction = anchor_before.then(local).to(self._anchor.then(local))
-            if size(correction) > _REPEATED:
-                verdict = self._judge.judge(correction, unfixed)
-        event = self._localisation_jump(verdict, sample, anchor_before)
-        if self._excursion and reset is None:
-            self._follow(self._excursion, local, anchor_before, sample.time)
+        # Localisers update as the robot moves, so at rest someone has set the pose.
+        seen = sample.standing < AT_REST and not (self.lost or sample.disturbed or sample.replayed)
+        event = self._excursions.judge(
+            anchor_before, self._anchor, local, sample.time, unfixed, seen
+        )
+        self.jumps += event == 1
+        if self._excursions.expire(self._anchor, local, sample.time):
+            self._next_epoch()
 
-        pose = place = self._anchor.then(local)
-        if self._excursion and self._excursion.holds(sample.time):
-            place = self._excursion.anchor.then(local)
-        astray = place is not pose and verdict is not None  # it may be creeping back
-        if astray or verdict in (Verdict.UNCLEAR, Verdict.JUMP) or reset is not None:
-            self._doubted_at = sample.time
+        pose, held = self._anchor.then(local), self._excursions.held(sample.time)
+        place = held.then(local) if held else pose
         if self._outdated and self._unfixed > _LOST and sample.time < self._fixed_at + GAP:
             # The localiser runs but ignores the reset, so its frame has moved with the odometry.
             self._outdated, self._unfixed = None, 0.0
             self._next_epoch()
-        self.lost = self._outdated is not None or self._unfixed > _LOST
+        was_lost, self.lost = self.lost, self._outdated is not None or self._unfixed > _LOST
         before = anchor_before.then(local_before)
+        if self.lost:  # but a reset itself happened where the robot last was
+            place = before if leapt == 1 and not was_lost else UNKNOWN
         surplus = self._surplus(before.then(rolled).to(pose), sample.time)
         localised = _rate(before.to(pose), rolled, sample) if cmath.isfinite(surplus) else _NO_RATE
         jumps = complex(event, leapt)
-        return (*(UNKNOWN if self.lost else place), *local, surplus, rate, localised, jumps)
-
-    def _travel(self, step: Pose) -> None:
-        distance = length(step.position)
-        self._unfixed += distance
-        if self._fix:
-            self._settling -= distance
-            self._judge.move(step)
-        if self._excursion:
-            self._excursion.distance += distance
+        return (*place, *local, surplus, rate, localised, jumps)
 
     def _odometry_jump(self, sample: Sample, jumped: bool, reset: bool | None) -> float:
         """The event. The odometry's message and odom→base may both show one jump."""
@@ -263,47 +254,6 @@ class Localisation:
             self._leapt_at = sample.time
             self.odometry_jumps += reset is False
         return float(new) if sample.standing < AT_REST else math.nan
-
-    def _localisation_jump(self, verdict: Verdict | None, sample: Sample, before: Pose) -> float:
-        """The event. A jump starts an excursion from the anchor `before`, or prolongs one."""
-        time, excursion = sample.time, self._excursion
-        if excursion and excursion.by_odometry:
-            self._excused_at = time
-        if time < self._excused_at + 2 * _WINDOW:
-            return math.nan
-        unseen = self._settling > 0 or self.lost or sample.disturbed or sample.replayed
-        if verdict is Verdict.JUMP and (unseen or sample.standing > AT_REST):
-            # Localisers update as the robot moves, so at rest someone has set the pose.
-            self._start_afresh()
-            return math.nan
-        if verdict is Verdict.JUMP:
-            if excursion and not excursion.holds(time):
-                back = excursion.is_over(self._history[-1][1], before, self._anchor, time)
-                excursion = excursion if back else None
-            self._excursion = excursion or Excursion(before, time, by_odometry=False)
-            self._excursion.jumped_at = time
-            self.jumps += 1
-            return 1.0
-        return math.nan if unseen or sample.standing > AT_REST else 0.0
-
-    def _bridge(self, undo: Pose, time: float) -> None:
-        """Keep the place while the odometry jumps. `undo` takes its pose to where it belongs."""
-        held = self._excursion if self._excursion and self._excursion.holds(time) else None
-        anchor = held.anchor if held else self._anchor
-        self._excursion = Excursion(anchor.then(undo), time, by_odometry=True)
-
-    def _follow(self, excursion: Excursion, local: Pose, before: Pose, time: float) -> None:
-        if excursion.is_over(local, before, self._anchor, time):
-            self._excursion = None
-        elif excursion.by_odometry and not excursion.holds(time):
-            # The localiser ignores the jump, so its frame has moved with the odometry.
-            self._excursion = None
-            if size(excursion.anchor.then(local).to(self._anchor.then(local))) > JUMP:
-                self._next_epoch()
-
-    def _start_afresh(self) -> None:
-        """The localiser's next poses owe nothing to its earlier ones."""
-        self._settling, self._excursion = _SETTLING, None
 
     def _bridged(self, sample: Sample, transform: Pose) -> tuple[Sample, float]:
         """The sample, with a missing pose carried on by the twist; and for how many seconds
@@ -324,7 +274,7 @@ class Localisation:
         return sample, missing
 
     def _reset(self, time: float) -> None:
-        self._excursion, self._excused_at = None, time
+        self._excursions.start_afresh()
         if self._fix is None:
             if not is_fixed(self.frame.id):
                 self._next_epoch()
@@ -338,7 +288,7 @@ class Localisation:
         if self._fix is None:  # a change of frame, which is no jump
             self._jumped_at = time
         elif fix.frame != self._fix.frame:
-            self._start_afresh()
+            self._excursions.start_afresh()
         self._fix, self._anchor, self._fixed_at = fix, anchor, time
         if self._outdated and size(self._outdated.then(local).to(anchor.then(local))) > JUMP:
             self._outdated = None
@@ -367,7 +317,7 @@ class Localisation:
             self._jumped_at = time
         while self._corrections and self._corrections[0][0] <= time - _WINDOW + 1e-6:
             self._corrected -= self._corrections.popleft()[1]
-        settled = time - max(self._jumped_at, self._doubted_at) > 2 * _WINDOW
+        settled = time - max(self._jumped_at, self._excursions.doubted_at) > 2 * _WINDOW
         return self._corrected / _WINDOW if settled else _NO_RATE
 
     def _next_epoch(self) -> None:
@@ -381,7 +331,7 @@ class Localisation:
         self._replacements = replacements
         if replaced or (name != self.frame.id and self.frame.id):
             self._next_epoch()
-            self._start_afresh()
+            self._excursions.start_afresh()
         if (name, map_id) != (self.frame.id, self.frame.map_id):
             self.frame = Frame(name, self.frame.epoch, map_id)
         return self.frame

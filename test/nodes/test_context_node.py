@@ -2,14 +2,16 @@
 
 import math
 
+import numpy as np
 import pytest
 from ackermann_msgs.msg import AckermannDriveStamped
+from action_msgs.msg import GoalStatus, GoalStatusArray
 from geometry_msgs.msg import TransformStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import qos_profile_action_status_default, qos_profile_sensor_data
 from rim_detector.msg import ObservationBatch
 from sensor_msgs.msg import LaserScan
-from std_msgs.msg import Float32
+from std_msgs.msg import Float32, String
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
@@ -17,6 +19,7 @@ from benchmarks.graph import Graph
 from benchmarks.live_robot import calibrated
 from rim_detector.nodes.base import LATCHED, every, header
 from rim_detector.nodes.convert import batch_observations
+from rim_detector.region import category_code
 from rim_detector.sim.office import Scenario
 
 
@@ -108,6 +111,37 @@ def test_a_saved_model_returns_until_recalibration(graph):
     assert graph.call(Trigger, "rim/recalibrate").success
     graph.until(lambda: batches[-1].state == "calibrating")
     assert graph.state_file("model.yaml").read_bytes() == saved
+
+
+def test_hidden_status_topics_and_text_are_read(graph):
+    def tell(*states):
+        message = GoalStatusArray(status_list=[GoalStatus(status=state) for state in states])
+        for number, goal in enumerate(message.status_list):
+            goal.goal_info.goal_id.uuid = [number] * 16
+        status.publish(message)
+
+    def aborts():
+        rows = [batch_observations(batch) for batch in batches if batch.time]
+        marks = [one.events[:, one.schema.events.index("goal_aborted")] for one in rows]
+        return np.concatenate([[], *marks])
+
+    calibrated(graph.folder / "model.yaml", Scenario())
+    topic, qos = "navigate_to_pose/_action/status", qos_profile_action_status_default
+    status = graph.node.create_publisher(GoalStatusArray, topic, qos)
+    tell(GoalStatus.STATUS_ABORTED, GoalStatus.STATUS_EXECUTING)
+    graph.node.create_publisher(String, "floor", LATCHED).publish(String(data="carpet"))
+    batches = graph.listen(ObservationBatch, "rim/observations")
+    publish(graph, "odom", lambda: odometry(graph))
+    publish(graph, "cmd_vel", command(Twist, 0.21))
+    model = str(graph.folder / "model.yaml")
+    graph.start("context_node", {"observe.extras": ["floor=floor:data"], "live.model": model})
+    graph.until(lambda: latest(batches, "floor") == category_code("carpet"))
+    graph.until(lambda: (aborts() == 0).sum() > 20)
+    assert np.nansum(aborts()) == 0
+    tell(GoalStatus.STATUS_ABORTED, GoalStatus.STATUS_ABORTED)
+    graph.until(lambda: np.nansum(aborts()) == 1)
+    newest = batch_observations([batch for batch in batches if batch.time][-1])
+    assert newest.schema.categories == {"floor": ("carpet",)}
 
 
 def test_sim_time_without_a_clock_is_named(graph):

@@ -140,6 +140,30 @@ def test_a_jump_of_the_odometry_is_not_blamed_on_localisation(jump, delay, spike
     assert "localisation" not in told
 
 
+def test_a_late_correction_is_excused_and_none_at_all_starts_an_epoch(monkeypatch):
+    odom = straight() + np.outer(between(5), (0, 3, 0))
+    rows = align(drive(odom, odom - np.outer(between(30), (0, 3, 0))))
+    assert jump_times(rows) == [[], [5]]
+    assert misplaced(rows, straight()).max() < 0.05
+    monkeypatch.setattr("rim_detector.observe.excursions._REMEMBERED", 20.0)
+    frames = align(drive(odom, odom)).places.frames
+    assert frames[-1].epoch == frames[2].epoch + 1
+
+
+def test_a_jump_that_could_be_slip_is_no_speed_and_its_return_is_known():
+    truth = straight()
+    rows = align(
+        drive(
+            truth,
+            noisy(truth, 0.005) - np.outer(between(10, 14), (0.45, 0, 0)),
+            slice(None, None, 20),
+        )
+    )
+    assert jump_times(rows) == [[14], []]
+    assert misplaced(rows, truth)[between(14)[1:]].max() < 0.05
+    assert np.nanmax(np.abs(rows.places.surplus)) < 0.05
+
+
 def test_a_pose_that_is_updated_less_often_than_it_is_sent_does_not_jump():
     odom = np.repeat(straight(1.0)[::10], 10, axis=0)
     assert jump_times(align(drive(odom, odom, speed=1.0))) == [[], []]

@@ -59,7 +59,9 @@ def test_the_place_is_unknown_from_a_reset_until_the_localiser_catches_up():
     moved = reset_odometry(stream, 20)
     rows = align(merged(stream, anchors(0, 22), anchors(22, 40, *moved)))
     off = error(rows, robot.run().trace.odom)
-    assert np.isnan(off[400:440]).all()
+    assert np.isnan(off[401:440]).all()
+    assert np.argwhere(rows.places.jumps == 1).tolist() == [[400, 1]]
+    assert off[400] < 0.05
     assert np.delete(off, range(400, 440)).max() < 1e-6
     assert len(set(rows.places.frames[1:])) == 1
 
