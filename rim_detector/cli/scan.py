@@ -10,7 +10,6 @@ from rim_detector.cli.common import add_json, add_report, print_result, tell
 from rim_detector.errors import RimError
 
 if TYPE_CHECKING:
-    from rim_detector.arrays import Floats
     from rim_detector.detect.rim import Rim
     from rim_detector.offline.table_roles import Roles
 
@@ -20,8 +19,8 @@ _WANDERS = 3.0  # times the noise from row to row
 _COLUMN_OPTIONS = {
     "--residual": "measured minus predicted",
     "--measured": "instead of a residual, with --predicted",
-    "--predicted": "one for each measured column",
-    "--features": "the columns to search in (default: all other columns of numbers)",
+    "--predicted": "one for each measured column, or the probability of the outcome",
+    "--features": "the columns to search in (default: all other columns)",
     "--ignore": "columns not to read",
     "--angles": "features that wrap at ±π (default: yaw, heading or theta, if they do)",
 }
@@ -32,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("table", type=Path, metavar="TABLE", help="a CSV, TSV or Parquet file with a header")
     for option, meaning in _COLUMN_OPTIONS.items():
         add(option, nargs="+", action="extend", default=[], metavar="COLUMN", help=meaning)
+    add("--outcome", metavar="COLUMN", help="successes and failures, instead of a residual")
+    add("--group", metavar="COLUMN", help="names the episodes, whose rows are not independent")
     add("--time", metavar="COLUMN", help="orders a time series (default: a column called time)")
     add("--alpha", type=float, default=0.05, help="chance of a false alarm (default: 0.05)")
     add("--min-shift", type=float, default=0.0, metavar="SHIFT", help="the smallest that matters")
@@ -44,10 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from rim_detector.offline.report.page import check_output, counted
 
-    if len(arguments.measured) != len(arguments.predicted):
-        raise RimError("give as many --predicted columns as --measured ones")
-    if not arguments.residual and not arguments.measured:
-        raise RimError("name the residual with --residual, or with --measured and --predicted")
+    _check(arguments)
     if arguments.report:
         check_output(arguments.report, arguments.table)
     roles = _read(arguments)
@@ -58,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
     size = f"{counted(roles.rows, 'row')} and {counted(len(roles.features), 'feature')}"
     lines = [f"{found} in {size}.", *(f"RIM {rim.id}: {rim}" for rim in rims)]
     notes = [*roles.notes]
-    if not rims and roles.times is not None and (wander := _wander(roles, roles.times)):
+    if not rims and (wander := _wander(roles)):
         lines.append(wander)
         notes.append(wander)
     content = {
@@ -75,11 +73,25 @@ def run(arguments: argparse.Namespace) -> None:
         tell(f"Wrote {arguments.report}.")
 
 
-def _wander(roles: Roles, times: Floats) -> str:
+def _check(arguments: argparse.Namespace) -> None:
+    if arguments.outcome is not None:
+        if arguments.residual or arguments.measured or arguments.min_shift:
+            raise RimError("--outcome goes without --residual, --measured and --min-shift")
+        if len(arguments.predicted) > 1:
+            raise RimError("with --outcome, --predicted is one column: its probability")
+    elif len(arguments.measured) != len(arguments.predicted):
+        raise RimError("give as many --predicted columns as --measured ones")
+    elif not arguments.residual and not arguments.measured:
+        raise RimError("name a column with --residual, --outcome, or --measured and --predicted")
+
+
+def _wander(roles: Roles) -> str:
     """The test takes a slow swing for noise, so "No RIM" alone would mislead."""
     from rim_detector.detect.series import wander
 
-    ratios = wander(roles.residual[times.argsort()])
+    if roles.times is None or roles.outcome:
+        return ""
+    ratios = wander(roles.residual[roles.times.argsort()])
     if ratios.max() < _WANDERS:
         return ""
     return (
@@ -96,16 +108,20 @@ def _read(arguments: argparse.Namespace) -> Roles:
     path = arguments.table
     if path.is_file() and path.stat().st_size > _BIG_FILE:
         tell(f"Reading {path.stat().st_size / 2**20:.0f} MiB...")
-    ignored = [name for name in arguments.ignore if name != arguments.time]
-    table = read_table(path, ignored, arguments.encoding)
+    ignored = [name for name in arguments.ignore if name not in (arguments.time, arguments.group)]
+    labels = [name for name in (arguments.outcome, arguments.group) if name is not None]
+    table = read_table(path, ignored, arguments.encoding, text=True, labels=labels)
+    probability = next(iter(arguments.predicted), None)
     roles = assign_roles(
         table,
         arguments.residual,
-        list(zip(arguments.measured, arguments.predicted, strict=True)),
+        list(zip(arguments.measured, arguments.predicted, strict=False)),
         arguments.features,
         arguments.time,
         arguments.angles,
-        time_is_feature=ignored == arguments.ignore,
+        time_is_feature=arguments.time not in arguments.ignore,
+        outcome=None if arguments.outcome is None else (arguments.outcome, probability),
+        group=arguments.group,
     )
     for note in roles.notes:
         tell(f"Note: {note}")
@@ -116,6 +132,7 @@ def _search(roles: Roles, options: dict[str, Any]) -> list[Rim]:
     from tqdm import tqdm
 
     from rim_detector.detect.find import find_rims
+    from rim_detector.detect.rim import Kind
 
     # A long wait is shown even in a log; a short one only on a terminal.
     disable = False if roles.context.size > _BIG_TABLE else None
@@ -123,7 +140,11 @@ def _search(roles: Roles, options: dict[str, Any]) -> list[Rim]:
     with tqdm(bar_format=shape, leave=False, disable=disable, mininterval=0.5) as progress:
         return find_rims(
             roles.context,
-            roles.residual,
+            None if roles.outcome else roles.residual,
+            outcomes=roles.residual[:, 0] if roles.outcome else None,
+            kinds=list(Kind),
+            groups=roles.groups,
+            categories=roles.categories,
             feature_names=roles.features,
             residual_names=roles.residuals,
             times=roles.times,

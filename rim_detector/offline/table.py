@@ -1,9 +1,8 @@
-"""CSV, TSV and Parquet files as columns of numbers."""
+"""CSV, TSV and Parquet files as columns of numbers and of text."""
 
 from __future__ import annotations
 
 import difflib
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ import numpy as np
 from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
 from rim_detector.offline import table_cells as cells
+from rim_detector.offline.table_labels import Labels, tidy
 
 if TYPE_CHECKING:
     from rim_detector.offline.table_source import Source
@@ -32,9 +32,15 @@ class Table:
     stamps: list[str] = field(default_factory=list)  # date-times, as seconds after their first
     left_out: dict[str, str] = field(default_factory=dict)  # the other columns, and why
     notes: list[str] = field(default_factory=list)  # what a person should know of the reading
+    texts: dict[str, Labels] = field(default_factory=dict)  # those of `left_out` that were read
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len([*self.columns.values(), *(one.index for one in self.texts.values())][0])
+
+    def find(self, typed: str) -> str:
+        """The name of the column of numbers or of text that a person means by `typed`."""
+        name = _find(typed, [*self.columns, *self.left_out])
+        return name if name in self.texts else self.name(name)
 
     def name(self, typed: str) -> str:
         """The name of the column of numbers that a person means by `typed`."""
@@ -54,12 +60,21 @@ class Table:
         return next(iter(named + self.stamps), None)
 
 
-def read_table(path: Path, ignore: Sequence[str] = (), encoding: str = "") -> Table:
-    """Read a table, less the columns in `ignore`. What cannot be read for sure is an error."""
+def read_table(
+    path: Path,
+    ignore: Sequence[str] = (),
+    encoding: str = "",
+    text: bool = False,
+    labels: Sequence[str] = (),
+) -> Table:
+    """Read a table, less the columns in `ignore`. What cannot be read for sure is an error.
+
+    With `text`, columns of text are read too. Those in `labels` may mix words with numbers.
+    """
     from rim_detector.offline.table_source import open_source
 
     with open_source(path, encoding) as source:
-        names = [_tidy(name) for name in source.names]
+        names = [tidy(name) for name in source.names]
         table = Table(left_out={_find(name, names): "is ignored" for name in ignore})
         table.notes.extend(source.notes)
         while names and not names[-1]:
@@ -70,15 +85,18 @@ def read_table(path: Path, ignore: Sequence[str] = (), encoding: str = "") -> Ta
         if twice := [name for name, count in Counter(wanted.values()).items() if count > 1]:
             raise RimError(f"two columns are called {twice[0]!r}: rename one")
 
+        lenient = {_find(name, names) for name in labels}
         numbers = _read_numbers(source, list(wanted), len(names), table.notes)
         for (key, name), values in zip(wanted.items(), numbers, strict=True):
             if np.ma.is_masked(values):
-                _add_odd_column(table, name, values, source, key)
+                word = _add_odd_column(table, name, values, source, key, name in lenient)
+                if word is not None:
+                    _add_text(table, name, word, source, key, text)
             elif np.isnan(values).all():
                 _leave_out(table, name, "is empty")
             else:
                 table.columns[name] = np.asarray(values)
-        if not table.columns:
+        if not table.columns and not table.texts:
             raise RimError("it has no column of numbers")
     _drop_rows_without_data(table)
     return table
@@ -113,8 +131,13 @@ def _read_numbers(source: Source, keys: list[str], width: int, notes: list[str])
     return numbers
 
 
-def _add_odd_column(table: Table, name: str, numbers: Floats, source: Source, key: str) -> None:
-    """Try the other readings on a column whose masked cells are not numbers like the file's."""
+def _add_odd_column(
+    table: Table, name: str, numbers: Floats, source: Source, key: str, lenient: bool
+) -> str | None:
+    """Try the other readings on a column whose masked cells are not numbers like the file's.
+
+    If it is text, it is not added, and one of its words is returned.
+    """
 
     def cell(masked: Floats, *readings: cells.Reading) -> tuple:
         row = int(np.ma.getmaskarray(masked).argmax())
@@ -131,8 +154,8 @@ def _add_odd_column(table: Table, name: str, numbers: Floats, source: Source, ke
     if not whole:
         best = max([numbers, *tried], key=np.ma.count)
         unread, read = np.ma.count_masked(best), np.isfinite(np.ma.compressed(best)).sum()
-        if read < _NUMERIC_SHARE * (read + unread):
-            return _leave_out(table, name, f"holds text, such as {word[:40]!r}")
+        if lenient or read < _NUMERIC_SHARE * (read + unread):
+            return word
         row, word = cell(best)
         raise RimError(
             f"column {name!r} has {word[:40]!r} in data row {row}, unlike its other values:"
@@ -141,6 +164,8 @@ def _add_odd_column(table: Table, name: str, numbers: Floats, source: Source, ke
     if other_mark not in likely:
         whole = [(values - values[np.isfinite(values).argmax()]).round(6) for values in whole]
         if not np.array_equal(whole[0], whole[-1], equal_nan=True):
+            if lenient:
+                return word
             raise RimError(
                 f"dates in column {name!r}, such as {word!r}, may have the day or the month first:"
                 " save them as year-month-day, or ignore the column"
@@ -149,6 +174,15 @@ def _add_odd_column(table: Table, name: str, numbers: Floats, source: Source, ke
         table.notes.append(f"Read column {name!r} as seconds after {word.strip()}.")
     table.columns[name] = whole[0]
     return None
+
+
+def _add_text(table: Table, name: str, word: str, source: Source, key: str, read: bool) -> None:
+    why = f"holds text, such as {word[:40]!r}"
+    if key in source.nested or not read:
+        _leave_out(table, name, "holds lists or records" if key in source.nested else why)
+    else:
+        table.left_out[name] = why
+        table.texts[name] = Labels.of(_fetch(source, [f"coalesce({key}, '')"])[0].tolist())
 
 
 def _leave_out(table: Table, name: str, why: str) -> None:
@@ -164,9 +198,11 @@ def _fetch(source: Source, expressions: list[str]) -> list[np.ndarray]:
 
 
 def _drop_rows_without_data(table: Table) -> None:
-    """Blank rows, and a last row that holds the columns' sums."""
-    keep = np.any([~np.isnan(values) for values in table.columns.values()], axis=0)
-    last = np.flatnonzero(keep)[-1]
+    """Blank rows, remarks in a single cell, and a last row that holds the columns' sums."""
+    keep = np.zeros(len(table), bool) | (sum(one.filled for one in table.texts.values()) > 1)
+    for values in table.columns.values():
+        keep |= ~np.isnan(values)
+    last = len(keep) - 1 - keep[::-1].argmax()
     filled = [values for values in table.columns.values() if abs(values[last]) > 0]
     with np.errstate(invalid="ignore"):
         sums = sum(np.isclose(one[last], np.nansum(one[:last]), 1e-3, 0) for one in filled)
@@ -176,15 +212,13 @@ def _drop_rows_without_data(table: Table) -> None:
     if not keep.all():
         for name, values in table.columns.items():
             table.columns[name] = values[keep]
-
-
-def _tidy(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.split()))
+        for name, labels in table.texts.items():
+            table.texts[name] = labels.rows(keep)
 
 
 def _find(typed: str, names: Sequence[str]) -> str:
     """The name as typed, or else the only one that differs from it just in letter case."""
-    typed = _tidy(typed)
+    typed = tidy(typed)
     same = [name for name in names if name == typed]
     alike = [name for name in names if name.casefold() == typed.casefold()]
     if same or len(alike) == 1:

@@ -9,7 +9,10 @@ from rim_detector.errors import RimError
 
 Reading = Callable[[str], str]  # from a column's SQL name
 
-_MISSING = "|-+|[\u2013\u2014?.]|na|n/a|null|none|#[a-z/0]+[!?]?"  # the last are spreadsheet errors
+_BLANK = "|-+|[\u2013\u2014?.]|na|n/a|null|nan|<na>"
+_MISSING = _BLANK + "|none|#[a-z/0]+[!?]?"  # the last are spreadsheet errors
+NO_TEXT = re.compile(_BLANK + "|#n/a|#[a-z/0]+[!?]")  # among words, "none" is one
+_VERSION = r"\d\.\d+\.\d\d?|\d+\.\d\.\d\d?|\d+\.\d+\.\d"  # 1.2.3 is no date
 _GROUPS = " '\u2019\u00a0\u202f"  # between thousands, besides the point or comma
 _FRACTION = r"(:\d\d:\d\d)[.,](\d+)"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
@@ -73,7 +76,8 @@ def _dates(*days: str) -> Reading:
         # The fraction is added apart, since older DuckDB's %f reads ".5" as 5 microseconds.
         whole = rf"regexp_replace({_trimmed(cell)}, '{_FRACTION}', '\1')"
         fraction = f"('.' || regexp_extract({cell}, '{_FRACTION}', 2) || '0')::DOUBLE"
-        return f"epoch(try_strptime({whole}, {formats})) + {fraction}"
+        seconds = f"epoch(try_strptime({whole}, {formats})) + {fraction}"
+        return f"if(regexp_full_match({_trimmed(cell)}, '{_VERSION}'), NULL, {seconds})"
 
     return read
 

@@ -1,18 +1,23 @@
-"""Which columns of a table are the residuals, the features and the time."""
+"""Which columns of a table are the residuals or outcome, the features, time and group."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 
-from rim_detector.arrays import Floats
+from rim_detector.arrays import Floats, Ints
 from rim_detector.errors import RimError
 from rim_detector.offline.table import Table
+from rim_detector.offline.table_order import FEW_ROWS, episodes, find_group, find_time, row_order
+from rim_detector.offline.table_outcome import read_outcome, restates
+from rim_detector.region import category_code
+
+__all__ = ["FEW_ROWS", "Roles", "assign_roles"]
 
 _ANGLES = ("yaw", "heading", "theta")
-FEW_ROWS = 32  # too few to show their noise
 _PROBE = 24  # rows on which one column is compared with the difference of two others
 
 
@@ -32,6 +37,7 @@ class Roles:
     # The values of each feature that is text. `context` holds their `category_code`.
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     outcome: bool = False  # then `residual` holds 0 or 1, and `predicted` the probability of 1
+    groups: Ints | None = None  # (n,) each row's episode
 
     @property
     def rows(self) -> int:
@@ -48,45 +54,125 @@ def assign_roles(
     time: str | None = None,
     angles: Sequence[str] = (),
     time_is_feature: bool = True,
+    outcome: tuple[str, str | None] | None = None,
+    group: str | None = None,
 ) -> Roles:
-    """`differences` pairs measured columns with predicted ones. What is not given is worked out."""
+    """What is not given is worked out.
+
+    `differences` pairs measured columns with predicted ones. `outcome`, instead of those and of
+    `residuals`, pairs a column of outcomes with that of their probability, if there is one.
+    """
     notes = list(table.notes)
-    pairs = [(table.name(measured), table.name(predicted)) for measured, predicted in differences]
-    shifts = {name: table.columns[name] for name in map(table.name, residuals)}
-    shifts |= {first: table.columns[first] - table.columns[second] for first, second in pairs}
-    for name, values in shifts.items():
-        if np.isinf(values).any():
-            row = np.isinf(values).argmax() + 1
-            raise RimError(f"residual {name!r} is infinite in data row {row}: clear that cell")
-    residual = np.column_stack(list(shifts.values()))
+    if outcome:
+        judged, models = _outcome(table, *outcome, notes)
+    else:
+        judged, models = _residuals(table, residuals, differences)
+    residual = errors = np.column_stack(list(judged.values()))
+    predicted = None
+    if models:
+        none = np.zeros(len(table))
+        columns = [table.columns[models[name]] if name in models else none for name in judged]
+        predicted = np.column_stack(columns)
+        errors = residual - predicted if outcome else residual
 
-    names = list(dict.fromkeys(map(table.name, features)))
+    names = list(dict.fromkeys(map(table.find, features)))
+    time = table.name(time) if time else find_time(table, residual, notes)
+    group = group and table.find(group)
+    what = "the outcome" if outcome else "a residual"
+    claims = {what: {*judged}, "the group": {group} if group else set(), "a feature": {*names}}
+    for one, other in combinations(claims, 2):
+        if both := claims[one] & claims[other]:
+            raise RimError(f"column {min(both)!r} cannot be both {one} and {other}")
+    taken = {*judged, *(name for name in models.values() if not _is_command(name)), group}
+    if not group:
+        asked = {*names} & {*table.texts}
+        group = find_group(table, errors, {*taken, *models.values(), time, *asked}, notes)
+        taken |= {group} & {*table.texts}
+    groups = episodes(table, group, notes) if group else None
+    times = table.columns[time] if time else row_order(errors, groups, notes)
+
     if not names:
-        taken = {*shifts, *(predicted for _, predicted in pairs if not _is_command(predicted))}
-        if time and not time_is_feature:
-            taken.add(table.name(time))
-        names = _less_sources(
-            table, [one for one in table.columns if one not in taken], shifts, notes
-        )
+        taken |= set() if time_is_feature else {time}
+        names = _default_features(table, taken, judged, bool(outcome), notes)
     names.sort(key=str.casefold)  # so that the order of the columns does not matter
-    if not names:
-        raise RimError("no column of numbers is left to be a feature")
-    if both := set(names) & set(shifts):
-        raise RimError(f"column {min(both)!r} cannot be both a residual and a feature")
-
-    turning = [name for name in names if name.lower() in _ANGLES and _wraps(table.columns[name])]
-    turning = [table.name(name) for name in angles] or turning
-    time, times = _order(table, time, residual, notes)
-    models = {first: table.columns[second] for first, second in pairs}
-    none = np.zeros(len(table))
-    predicted = np.column_stack([models.get(name, none) for name in shifts]) if pairs else None
-    context = table.values(names)
-    roles = Roles(names, context, list(shifts), residual, predicted, turning, time, times, notes)
+    context, categories = _context(table, names)
+    numeric = [name for name in names if name not in categories]
+    turning = [name for name in numeric if name.lower() in _ANGLES and _wraps(table.columns[name])]
+    roles = Roles(
+        features=names,
+        context=context,
+        residuals=list(judged),
+        residual=residual,
+        predicted=predicted,
+        angles=[table.name(name) for name in angles] or turning,
+        time=time,
+        times=times,
+        notes=notes,
+        categories=categories,
+        outcome=bool(outcome),
+        groups=groups,
+    )
     if skipped := len(table) - roles.rows:
-        notes.append(f"Skipped {skipped:,} of {len(table):,} rows, which lack a residual or time.")
+        what += ", its probability" * bool(outcome and models)
+        notes.append(f"Skipped {skipped:,} of {len(table):,} rows, which lack {what} or time.")
     if roles.rows < FEW_ROWS:
         notes.append("So few rows could show only a huge RIM.")
     return roles
+
+
+def _residuals(
+    table: Table, residuals: Sequence[str], differences: Sequence[tuple[str, str]]
+) -> tuple[dict[str, Floats], dict[str, str]]:
+    """By name, their values and the columns of their predictions."""
+    models = {table.name(measured): table.name(predicted) for measured, predicted in differences}
+    judged = {name: table.columns[name] for name in map(table.name, residuals)}
+    judged |= {name: table.columns[name] - table.columns[model] for name, model in models.items()}
+    for name, values in judged.items():
+        if np.isinf(values).any():
+            row = np.isinf(values).argmax() + 1
+            raise RimError(f"residual {name!r} is infinite in data row {row}: clear that cell")
+    return judged, models
+
+
+def _outcome(
+    table: Table, typed: str, probability: str | None, notes: list[str]
+) -> tuple[dict[str, Floats], dict[str, str]]:
+    name, model = table.find(typed), probability and table.name(probability)
+    return {name: read_outcome(table, name, model, notes)}, {name: model} if model else {}
+
+
+def _default_features(
+    table: Table,
+    taken: Container[str | None],
+    judged: dict[str, Floats],
+    outcome: bool,
+    notes: list[str],
+) -> list[str]:
+    names = [name for name in table.columns if name not in taken]
+    if not outcome:
+        names = _less_sources(table, names, judged, notes)
+    texts = {name: one.no_category() for name, one in table.texts.items() if name not in taken}
+    reasons = dict.fromkeys(names) | texts
+    for judged_name, values in judged.items() if outcome else ():
+        for name in reasons:
+            if restates(table, name, values):
+                reasons[name] = f"only restates {judged_name!r}"
+    notes += [f"Left out column {name!r}, which {why}." for name, why in reasons.items() if why]
+    if all(reasons.values()):
+        raise RimError("no column is left to be a feature")
+    return [name for name, why in reasons.items() if not why]
+
+
+def _context(table: Table, names: list[str]) -> tuple[Floats, dict[str, tuple[str, ...]]]:
+    """With text as its `category_code`, and the values of each column of text."""
+    texts = {name: table.texts[name] for name in names if name in table.texts}
+    columns = dict(table.columns)
+    for name, labels in texts.items():
+        if why := labels.no_category():
+            raise RimError(f"column {name!r} cannot be a feature: it {why}")
+        columns[name] = labels.mapped([category_code(value) for value in labels.values])
+    context = np.array([columns[name] for name in names]).T
+    return context, {name: labels.values for name, labels in texts.items()}
 
 
 def _is_command(name: str) -> bool:
@@ -123,27 +209,3 @@ def _sources(table: Table, names: Sequence[str], residual: Floats) -> list[str]:
 def _wraps(values: Floats) -> bool:
     """Whether these look like radians that go all the way round."""
     return bool(1.5 * np.pi < np.nanmax(values) - np.nanmin(values) < 2.01 * np.pi)
-
-
-def _rises(values: Floats) -> bool:
-    steps = np.diff(values[np.isfinite(values)])
-    return bool(len(steps) > 0.9 * len(values) and steps.min() >= 0 and steps.max() > 0)
-
-
-def _order(
-    table: Table, time: str | None, residual: Floats, notes: list[str]
-) -> tuple[str | None, Floats | None]:
-    """The time's column and values. Taking a series for independent rows raises false alarms."""
-    if time is not None:
-        return table.name(time), table.columns[table.name(time)]
-    known = residual[~np.isnan(residual).any(axis=1)]
-    if len(known) < FEW_ROWS:
-        return None, None
-    if (name := table.time_name()) and _rises(table.columns[name]):
-        notes.append(f"Took column {name!r} for the time.")
-        return name, table.columns[name]
-    signs = np.sign(known - np.median(known, axis=0))
-    if (signs[1:] * signs[:-1]).mean(axis=0).max() > max(3 / np.sqrt(len(known)), 0.02):
-        notes.append("Neighbouring rows have similar residuals, so they count as a time series.")
-        return None, np.arange(len(table), dtype=float)
-    return None, None

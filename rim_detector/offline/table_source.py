@@ -18,6 +18,7 @@ MAX_BYTES = 2 * 2**30
 MAX_COLUMNS = 2048
 MAX_CELLS = 250_000_000
 _NOT_TABLES = (b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")  # zip and xlsx, xls, gzip
+_NESTED = ("list", "array", "struct", "map")
 _END = "end of the copy"
 _OFFLINE: dict = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
@@ -28,6 +29,7 @@ class Source:
     names: list[str]  # may be fewer than the columns
     mark: str  # the decimal mark
     notes: list[str]
+    nested: tuple[str, ...] = ()  # the columns that hold lists or records
 
 
 @contextmanager
@@ -88,7 +90,8 @@ def _parquet(rows: duckdb.DuckDBPyRelation) -> Source:
     numeric = ("int", "integer", "float", "double", "decimal", "boolean")
     kinds = ["DOUBLE" if kind.id.endswith(numeric) else "VARCHAR" for kind in rows.types]
     columns = ", ".join(f"#{i + 1}::{kinds[i]} AS c{new}" for new, i in enumerate(kept))
-    return Source(rows.select(columns), [rows.columns[i] for i in kept], ".", [])
+    nested = tuple(f"c{new}" for new, i in enumerate(kept) if rows.types[i].id in _NESTED)
+    return Source(rows.select(columns), [rows.columns[i] for i in kept], ".", [], nested)
 
 
 def _check_size(rows: int, columns: int) -> None:

@@ -71,7 +71,7 @@ def _find_layout(head: list[str]) -> tuple[Layout, int]:
     ends, rows = zip(*splits[separator], strict=True)
     counts = [len(_numbers(row)) for row in rows]
     if not any(counts):
-        raise RimError("it has no rows of numbers separated by commas, semicolons or tabs")
+        return _layout_of_words(splits)
 
     # Titles, export details and units have fewer different words than the header. In a tie, a
     # blank line below gives a title away.
@@ -84,10 +84,31 @@ def _find_layout(head: list[str]) -> tuple[Layout, int]:
     first = next(i for i in range(header + 1, len(rows)) if counts[i])
 
     names = [rows[header][0].removeprefix("#").strip(), *rows[header][1:]]  # as numpy writes it
-    skipped = [ends[i] for i in range(first) if i != header and any(rows[i])]
-    notes = [f"Skipped line {', '.join(map(str, skipped))}: not data."] if skipped else []
+    notes = _skipped([ends[i] for i in range(first) if i != header and any(rows[i])])
     numbers = [cell for row in rows[first:] for cell in _numbers(row)]
     return Layout(separator, names, max(map(len, rows[header:])), numbers, notes), ends[first - 1]
+
+
+def _layout_of_words(splits: dict[str, list[tuple[int, list[str]]]]) -> tuple[Layout, int]:
+    """With no number to go by, the header is the first row that is as full as most."""
+
+    def filled(separator: str) -> list[int]:
+        return [sum(map(bool, row)) for _, row in splits[separator]]
+
+    def usual(separator: str) -> int:
+        return statistics.median_high([count for count in filled(separator) if count] or [0])
+
+    separator = max(splits, key=usual)
+    full = [i for i, count in enumerate(filled(separator)) if count >= max(usual(separator), 2)]
+    if usual(separator) < 2 or len(full) < 3:
+        raise RimError("it has no rows of numbers or words separated by commas, semicolons or tabs")
+    (end, names), width = splits[separator][full[0]], max(len(row) for _, row in splits[separator])
+    skipped = [line for line, row in splits[separator][: full[0]] if any(row)]
+    return Layout(separator, names, width, [], _skipped(skipped)), end
+
+
+def _skipped(lines: list[int]) -> list[str]:
+    return [f"Skipped line {', '.join(map(str, lines))}: not data."] if lines else []
 
 
 def _split(head: list[str], separator: str) -> list[tuple[int, list[str]]]:
