@@ -57,7 +57,7 @@ stand-ins: $(VENV)/.runtime
 bench: $(addprefix bench-,$(BENCHMARKS)) ## Print all benchmarks, or one: bench-NAME BENCH_ARGS=--quick
 
 # One of the search's peers needs an old numpy, so they have an environment of their own.
-bench-search bench-search_figures: bench-%: .venv-peers/.installed
+bench-search bench-search_figures bench-table_kinds: bench-%: .venv-peers/.installed
 	.venv-peers/bin/python -m benchmarks.$* $(BENCH_ARGS)
 
 bench-%: build stand-ins $(VENV)/.bench

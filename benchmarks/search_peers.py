@@ -14,19 +14,28 @@ def _best(z, masks):
 
 
 def tree(case):
-    """The best node of a depth-4 regression tree."""
+    return tree_node(case)[:2]
+
+
+def tree_node(case, smallest=1):
+    """The best node of a depth-4 regression tree, and the features on the way to it."""
     from sklearn.tree import DecisionTreeRegressor
 
-    fitted = DecisionTreeRegressor(max_depth=4, random_state=0).fit(case.context, case.residuals)
-    nodes = fitted.tree_
+    fitted = DecisionTreeRegressor(max_depth=4, min_samples_leaf=smallest, random_state=0)
+    nodes = fitted.fit(case.context, case.residuals).tree_
     values = nodes.value.ravel() ** 2 * nodes.n_node_samples / 2
-    return values.max(), fitted.decision_path(case.context)[
-        :, values.argmax()
-    ].toarray().ravel() > 0
+    paths, best = fitted.decision_path(case.context), values.argmax()
+    inside = paths[:, best].toarray().ravel() > 0
+    above = [node for node in paths[inside.argmax()].indices if node < best]
+    return values.max(), inside, {case.names[nodes.feature[node]] for node in above}
 
 
 def subgroups(case):
-    """pysubgroup's beam search. It is told that golf's shift is negative."""
+    return subgroup(case)[:2]
+
+
+def subgroup(case, smallest=None):
+    """pysubgroup's beam search, and its features. It is told that the shift is negative."""
     import pandas as pd
     import pysubgroup as ps
 
@@ -34,9 +43,14 @@ def subgroups(case):
     selectors = ps.create_selectors(frame, nbins=5, intervals_only=False)
     frame = frame.assign(target=-case.residuals)
     quality = ps.StandardQFNumeric(0.5)  # √n × shift, which ranks as the anomaly does
-    task = ps.SubgroupDiscoveryTask(frame, ps.NumericTarget("target"), selectors, quality)
-    found = ps.BeamSearch().execute(task).to_descriptions()
-    return _best(case.residuals, [description.covers(frame) for _, description in found])
+    limits = [ps.MinSupportConstraint(smallest)] if smallest else None
+    target = ps.NumericTarget("target")
+    task = ps.SubgroupDiscoveryTask(frame, target, selectors, quality, constraints=limits)
+    found = [one for _, one in ps.BeamSearch().execute(task).to_descriptions()]
+    masks = [one.covers(frame) for one in found]
+    values = scalar_anomaly(case.residuals, np.asarray(masks))
+    best = values.argmax()
+    return values[best], masks[best], {one.attribute_name for one in found[best].selectors}
 
 
 def spatial_scan(case):
