@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints, wrap
+from rim_detector.detect.rim import Kind
 from rim_detector.observations import Observations
 
 BLOCK = 0.5  # s, unless the schema gives another length
@@ -33,6 +34,15 @@ class Blocks:
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {one.name: getattr(self, one.name) for one in fields(self)}
+
+    def erase(self, rows: Bools, kind: Kind) -> None:
+        """These blocks are no evidence of this kind any more."""
+        if kind is Kind.EVENTS:
+            self.events[rows] = np.nan
+        elif kind is Kind.SPREAD and np.isfinite(self.scatter).any():
+            self.scatter[rows] = np.nan
+        else:
+            self.weight[rows] = 0
 
     @staticmethod
     def concatenate(parts: Sequence[Blocks]) -> Blocks:

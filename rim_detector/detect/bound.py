@@ -9,6 +9,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.extent import Extent
+from rim_detector.detect.kinds.events import EventWindow
 from rim_detector.detect.shift import shift_at, solve
 from rim_detector.detect.window import CLIP, ResidualWindow, standard_error
 
@@ -26,6 +27,11 @@ def log_p_value(
     A RIM that is `confirmed` already is held to half the tolerance, or one near it would flicker.
     """
     parameters = _parameters(window, extent)
+    if isinstance(window, EventWindow):
+        # Half of their budget goes to places, which is where they nearly always are.
+        sets = 1 if extent.region.features == window.prior.place else _sets(window, extent)
+        free = np.asarray(~others.any(axis=1))
+        return window.log_p_value(extent.rows(window), free, parameters) + math.log(2 * sets)
     z = excess_z(window, extent, weight, others, window.tolerance / (1 + confirmed))
     if z > 0 and not (confirmed or parameters):
         # Nothing was fitted, so the full proof is needed only that it is not half as large.

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from rim_detector.detect.blocks import BLOCK, moves_smoothly
-from rim_detector.model import causes, conventions
+from rim_detector.model import causes, conventions, events
 from rim_detector.observations import Observations, Schema
 from rim_detector.settings.detect import DetectSettings
 
@@ -15,10 +15,12 @@ from rim_detector.settings.detect import DetectSettings
 def with_priors(schema: Schema, settings: DetectSettings) -> Schema:
     """What the schema leaves out follows from the robot's conventions."""
     residuals = conventions.residual_priors(schema.residuals, schema.units, settings)
+    of_motion = events.OF_MOTION if conventions.is_motion(schema.units) else {}
     return replace(
         schema,
         prior=schema.prior or conventions.feature_prior(schema.features),
         residual_priors=schema.residual_priors or residuals,
+        attributions=schema.attributions or {**events.OF_EVENTS, **of_motion},
         diagnose=schema.diagnose or causes.diagnose,
     )
 

@@ -61,7 +61,7 @@ class Detector:
 
     def findings(self) -> list[Rim]:
         """The confirmed RIMs, then the candidates."""
-        findings = [track.rim for track in self._tracker.tracks if not track.fixed]
+        findings = [track.rim for track in self._tracker.published() if not track.fixed]
         shown = [finding for finding in findings if finding.stage is not Stage.RETIRED]
         return sorted(shown, key=lambda finding: (finding.stage is Stage.CANDIDATE, finding.id))
 
@@ -70,10 +70,10 @@ class Detector:
         return self._tracker.history()
 
     def status(self) -> Status:
-        stages = [track.stage for track in self._tracker.tracks]
+        stages = [track.stage for track in self._tracker.published()]
         confirmed, memory = stages.count(Stage.CONFIRMED), self._tracker.memory
         published = sum(one.stage is Stage.CONFIRMED for one in self.findings())
-        recent = len(memory.recent) if memory else 0
+        recent = int(np.count_nonzero(memory.recent.samples)) if memory else 0
         details = {
             "blocks in memory": recent,
             "older blocks by place": len(memory.cells) if memory else 0,
@@ -128,7 +128,7 @@ class Detector:
             self._tracker.enter_frame(None, self.schema)
 
     def _collect(self, rows: Observations, search: bool) -> None:
-        rows = rows[np.flatnonzero(rows.valid.any(axis=1))]
+        rows = rows[np.flatnonzero(rows.seen)]
         while len(rows):
             limit = MAX_BATCH_ROWS if self._averaging else _ROWS_PER_UPDATE
             room = limit - sum(map(len, self._pending))

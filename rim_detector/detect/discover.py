@@ -12,6 +12,7 @@ from rim_detector.detect.categories import Indicators
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.places import ellipse
 from rim_detector.detect.proposals import sides
+from rim_detector.detect.rim import Kind
 from rim_detector.detect.spells import just_after
 from rim_detector.detect.window import CLIP, CONSTANT, CROSS, OWN, ResidualWindow, standard_error
 from rim_detector.region import Region
@@ -38,6 +39,8 @@ class Unexplained:
         window, prior = self._window, self._window.prior
         if not window.smooth or not len(new):
             return None
+        if window.kind is Kind.EVENTS:
+            new = new[window.blocks.residual[new].any(axis=1)]
         ends = np.repeat(new, len(_LENGTHS))
         starts = np.maximum(ends + 1 - np.tile(_LENGTHS, len(new)), 0)
         centres = np.repeat(window.positions[new[::-2]], len(_RADII), axis=0)
@@ -48,6 +51,11 @@ class Unexplained:
         index = np.flatnonzero(close)
         apart = np.abs((window.positions[index] @ [1, 1j]) - (centres @ [1, 1j])[:, None])
         stretches = (index >= starts[:, None]) & (index <= ends[:, None])
+        if window.kind is Kind.EVENTS:  # too sparse for a z
+            discs = (
+                ellipse(prior, c, r * r * np.eye(2)) for c, r in zip(centres, radii, strict=True)
+            )
+            return self._likeliest([Extent(one) for one in discs if np.isfinite(one.center).all()])
         z = self._z(index, np.vstack([stretches, apart < radii[:, None]]))
         best = int(z.argmax())
         if z[best] < _STANDS_OUT:
@@ -95,8 +103,12 @@ class Unexplained:
             if rank < _TRIED or {*fit.region.features} <= usual
         ]
         extents = [Extent.of(one, window.prior.clock) for one in (*regions, *sides(window.prior))]
-        log_p = [log_p_value(window, one, self._weight, self._known) for one in extents]
-        return extents[np.argmin(log_p)] if min(log_p) < _LOG_P else None
+        extents = [one for one in extents if window.in_order or not one.switches]
+        return self._likeliest(extents)
+
+    def _likeliest(self, extents: list[Extent]) -> Extent | None:
+        log_p = [log_p_value(self._window, one, self._weight, self._known) for one in extents]
+        return extents[np.argmin(log_p)] if min(log_p, default=_LOG_P) < _LOG_P else None
 
     def _evidence(self, axes: Ints, excess: Floats) -> Evidence:
         """Two terms for each residual: more would slow the search and add nothing."""

@@ -14,7 +14,7 @@ from rim_detector.detect.bound import log_p_value
 from rim_detector.detect.extent import ALWAYS
 from rim_detector.detect.matched_filter import MatchedFilter
 from rim_detector.detect.passes import gone_since, passes
-from rim_detector.detect.rim import Stage
+from rim_detector.detect.rim import Kind, Stage
 from rim_detector.detect.summary import summarise
 from rim_detector.detect.track import Track, TrackedShifts
 from rim_detector.detect.window import FOR_TESTING
@@ -50,6 +50,9 @@ class Lifecycle:
         confirmed = track.stage is Stage.CONFIRMED
         others = model.settled(track)
         log_p = log_p_value(window, track.extent, weight, others, confirmed)
+        if not confirmed and not model.is_best_kind(track):
+            model.remove(track)
+            return False
         # Within a RIM, a doubtful candidate would take from a shift that is published.
         nested = others[model.rows[track]].any(axis=1)
         least = WITHDRAWN if 2 * nested.sum() > nested.size else _CANDIDATE
@@ -193,4 +196,5 @@ class Lifecycle:
     def _is_plain(self, track: Track) -> bool:
         """Whether it is a place that shows in every block. Many such would pass for noise."""
         is_place = self._window.prior.is_place(track.extent.region.features)
+        is_place &= track.kind is Kind.SHIFT
         return is_place and self._model.anomaly(track) > _PLAIN * self._model.rows[track].sum()

@@ -9,6 +9,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.blocks import Blocks, rising
+from rim_detector.detect.rim import Kind
 from rim_detector.observations import Schema
 
 KEPT_PER_RIM = 200  # blocks
@@ -16,6 +17,7 @@ MAX_BYTES = 2**25  # of the blocks in cells
 _PER_CELL = (128, 64, 32, 16)  # blocks: the most that fit in MAX_BYTES
 _CELL = 2.0  # lanes
 _MARGIN = 10  # healthy blocks either side of a visit, which show where a region ends
+_IDLE = 12  # blocks in a row with no residual
 _DROPOUT = 6.0  # s without a position, over which the path is taken to be straight
 
 
@@ -31,13 +33,21 @@ class Memory:
     def now(self) -> float:
         return float(max(one.time.max(initial=-np.inf) for one in (self.recent, self.cells)))
 
-    def add(self, new: Blocks) -> None:
+    def add(self, new: Blocks) -> int:
+        """Says how many blocks were kept. A long stop must not push the motion out."""
+        idle = np.append(self.recent.samples[-_IDLE:], new.samples) == 0
+        long_idle = np.convolve(idle, np.ones(_IDLE + 1))[len(idle) - len(new) : len(idle)] > _IDLE
+        events = np.vstack([self.recent.events[-1:], new.events]) > 0
+        begins = np.diff(events.astype(int), axis=0, prepend=0).max(axis=1, initial=0) > 0
+        if not len(new := new[~long_idle | begins[-len(new) :]]):
+            return 0
         new = replace(new, time=rising(new.time, self.now))
         self.recent = Blocks.concatenate([self.recent, new])
         tail = self.recent[-len(new) - 2 * _MARGIN :]
         self._stamp(tail)
         for column in self._place:
             _bridge(tail.time, tail.context[:, column])
+        return len(new)
 
     def holds(self, new: Blocks) -> bool:
         """Whether some of these blocks have been seen, as when a buffer or a bag comes again."""
@@ -58,10 +68,9 @@ class Memory:
         blocks = Blocks.concatenate([self.cells[near], self.recent])
         return blocks[np.argsort(blocks.time)] if (np.diff(blocks.time) < 0).any() else blocks
 
-    def discard(self, times: Floats) -> None:
-        """These blocks are no evidence any more."""
+    def discard(self, times: Floats, kind: Kind) -> None:
         for blocks in (self.recent, self.cells):
-            blocks.weight[np.isin(blocks.time, times)] = 0
+            blocks.erase(np.isin(blocks.time, times), kind)
 
     def trim(self, capacity: int, rims: Iterable[Bools]) -> None:
         """Keep the newest `capacity` blocks and those that `rims` need. The rest go to cells."""
@@ -72,7 +81,9 @@ class Memory:
             keep |= (near[_MARGIN:-_MARGIN] > 0) | _newest(~rows, capacity // 3)
         old, self.recent = self.recent[~keep], self.recent[keep]
         if self._place:
-            known = np.isfinite(self.positions(old)).all(axis=1) & old.weight.any(axis=1)
+            known = np.isfinite(self.positions(old)).all(axis=1) & (
+                old.weight.any(axis=1) | (old.samples == 0)
+            )
             self.cells = self._bounded(Blocks.concatenate([self.cells, old[np.flatnonzero(known)]]))
 
     def move_clock(self, seconds: float) -> None:

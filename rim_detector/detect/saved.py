@@ -23,7 +23,7 @@ from rim_detector.detect.declared import with_priors
 from rim_detector.detect.extent import ALWAYS, Extent
 from rim_detector.detect.lifecycle import log
 from rim_detector.detect.memory import Memory
-from rim_detector.detect.rim import Pass, Rim, Stage
+from rim_detector.detect.rim import Kind, Pass, Rim, Stage
 from rim_detector.detect.track import Track
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.errors import RimError
@@ -34,7 +34,17 @@ from rim_detector.settings.detect import DetectSettings
 
 _KIND, _VERSION = "rims", 2
 _EVIDENCE = {"format": "rim_detector/evidence", "version": 1}
-_SCHEMA = ("features", "residuals", "units", "angles", "model_id", "frame_id", "map_id", "block")
+_SCHEMA = (
+    "features",
+    "residuals",
+    "units",
+    "angles",
+    "model_id",
+    "frame_id",
+    "map_id",
+    "block",
+    "events",
+)
 _PRIOR = ("place", "lane", "clock", "in_frame")
 
 
@@ -61,11 +71,12 @@ def load(path: Path) -> Saved:
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """It had no spells or causes, and kept an episode as a RIM everywhere under its sentence."""
+    """It had no kinds, spells or causes, and kept an episode as a RIM everywhere under its sentence."""
     for entry in content["rims"]:
         entry |= {"absolute": [False] * len(entry["features"]), "spells": ALWAYS, "clock": ""}
         effect, *rest = re.split(" (within|when|everywhere)", entry["description"])
         entry |= {"cause": None, "advice": "", "effect": effect}
+        entry |= {"kind": Kind.SHIFT, "size": {}, "coefficients": [], "categories": {}}
         if not entry["features"] and rest[:1] == ["when"]:
             entry["description"] = f"{effect} everywhere"
     return {**content, "time": -math.inf}
@@ -140,6 +151,9 @@ def _plain(track: Track) -> dict[str, Any]:
     return {
         "id": rim.id,
         "description": rim.description,
+        "kind": rim.kind.value,
+        "size": dict(rim.size),
+        "coefficients": rim.coefficients.tolist(),
         "effect": rim.effect,
         "cause": rim.cause,
         "advice": rim.advice,
@@ -181,15 +195,22 @@ def _track(entry: dict[str, Any]) -> Track:
         numbers("open_side", m).astype(int),
         numbers("angular", m).astype(bool),
         tuple(name for name, flag in zip(features, entry["absolute"], strict=True) if flag),
+        {str(name): tuple(map(str, one)) for name, one in dict(entry["categories"]).items()},
     )
     extent = Extent(region, tuple((float(start), float(end)) for start, end in entry["spells"]))
     np.linalg.cholesky(region.shape)
+    if not {*region.categories} <= {*features}:
+        raise ValueError("its categories are not among its features")
+    kind = Kind(entry["kind"])
     rim = Rim(
         id=int(entry["id"]),
         stage=Stage.CONFIRMED,
         region=extent.published(str(entry["clock"])),
         frame_id=str(entry["frame_id"]),
         residuals=residuals,
+        kind=kind,
+        size={str(name): float(value) for name, value in dict(entry["size"]).items()},
+        coefficients=numbers("coefficients", -1 if kind is Kind.SHIFT else k, 3),
         offset=numbers("offset", k),
         gain=numbers("gain", k, k),
         shift=numbers("shift", k),

@@ -12,7 +12,7 @@ from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.joint import Component, JointShiftModel
 from rim_detector.detect.matched_filter import MatchedFilter
-from rim_detector.detect.rim import Rim, Stage
+from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.detect.summary import coefficients
 from rim_detector.detect.window import FOR_FITTING, FOR_TESTING, ResidualWindow
 from rim_detector.region import Region
@@ -31,6 +31,11 @@ class Track(Component):
     fresh: int = 0  # blocks inside since
     surprise: float = 0.0  # nats by which those contradict it
     map_id: str = ""
+    is_side_effect: bool = False  # of a RIM of another kind, so it is not published
+
+    @property
+    def kind(self) -> Kind:
+        return self.rim.kind
 
     @property
     def stage(self) -> Stage:
@@ -60,6 +65,11 @@ class TrackedShifts(JointShiftModel[Track]):
         super().__init__(window, tracks)
         self.obsolete = np.zeros(len(window), bool)  # blocks that show what is no longer so
         self.measure_noise()
+
+    def put(self, part: Track, extent: Extent) -> None:
+        if part.kind is not self.window.kind:
+            part.change(kind=self.window.kind)
+        super().put(part, extent)
 
     def measure_noise(self) -> None:
         self.weight = self.window.weight(self.total, FOR_FITTING)

@@ -15,9 +15,11 @@ from rim_detector.detect import saved
 from rim_detector.detect.blocks import BLOCK, Blocks, average
 from rim_detector.detect.declared import declared
 from rim_detector.detect.extent import Extent
+from rim_detector.detect.kinds.views import Views
 from rim_detector.detect.lifecycle import Lifecycle
 from rim_detector.detect.memory import Memory
-from rim_detector.detect.rim import Rim, Stage
+from rim_detector.detect.precedence import mark_side_effects
+from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.detect.track import Track, TrackedShifts
 from rim_detector.detect.update import Update
 from rim_detector.detect.window import ResidualWindow
@@ -51,7 +53,7 @@ class Tracker:
         self.unexplained = 0.0  # share of the buffer, as of the latest search
 
     def remember(self, rows: Observations) -> None:
-        """Take rows that each have a valid residual."""
+        """Take rows that are each evidence."""
         old = self.memory
         if old and _columns(old.schema) != _columns(rows.schema):
             self.forget()
@@ -65,13 +67,12 @@ class Tracker:
             new = new[new.time > self._now]
         elif new.time[0] < self._now - CLOCK_RESTART:
             self._move_clock(new.time[0] - CLOCK_RESTART - self._now)
-        if not len(new):
+        if not (len(new) and (added := memory.add(new))):
             return
-        memory.add(new)
         self._now = memory.now
-        self._unseen += len(new)
-        self._unsearched += len(new)
-        self._untrimmed += len(new)
+        self._unseen += added
+        self._unsearched += added
+        self._untrimmed += added
         capacity = round(self._settings.buffer_duration / (schema.block or BLOCK))
         if self._untrimmed > _TRIM_EVERY * capacity:
             window, self._untrimmed = ResidualWindow(memory.recent, schema), 0
@@ -90,25 +91,53 @@ class Tracker:
             or self._unsearched >= max(_SEARCH_EVERY, _NEWS * len(memory.recent))
             or not window.smooth
         )
-        room = MAX_CONFIRMED - sum(one.stage is Stage.CONFIRMED for one in self.tracks)
+        far = {*self.tracks} - {*tracks}
+        since, views = memory.recent.time[-new] if new else math.inf, Views(window)
+        for kind in Kind:
+            if (view := views.of(kind)) is None:
+                continue
+            own = [track for track in tracks if track.kind is kind]
+            model = self._update_kind(view, own, since, alpha * kind.share, search, thorough)
+            if model and kind is Kind.SHIFT:
+                views.shifts = model.settled()
+                self.unexplained = model.unexplained_share() if search else self.unexplained
+        self.searches += search
+        self._unseen, self._unsearched = 0, self._unsearched * (not search)
+        self._drop_surplus()
+        if any(track.kind is not Kind.SHIFT or track.is_side_effect for track in self.tracks):
+            mark_side_effects(window, [track for track in self.tracks if track not in far])
 
+    def _update_kind(
+        self,
+        window: ResidualWindow,
+        tracks: list[Track],
+        since: float,
+        alpha: float,
+        search: bool,
+        thorough: bool,
+    ) -> TrackedShifts | None:
+        """The blocks from `since` on are new."""
+        new = np.flatnonzero(window.blocks.time >= since)
+        promising = window.is_promising(new, 1)
+        # Events are few, so all of them are searched whenever another comes.
+        search = search if window.kind is not Kind.EVENTS else promising or thorough
+        if not (tracks or promising or search):
+            return None
+        room = MAX_CONFIRMED - sum(one.stage is Stage.CONFIRMED for one in self.tracks)
         model = TrackedShifts(window, tracks)
+        alpha *= window.updates_per_look(self._settings.period)
         lifecycle = Lifecycle(model, alpha, self._new_id)
-        update = Update(model, lifecycle, new, self._settings.seed + self.searches)
+        update = Update(model, lifecycle, len(new), self._settings.seed + self.searches)
         update.run(search, thorough, room)
 
-        if search:
-            self.unexplained = model.unexplained_share()
-        self.searches += search
         self.withdrawn += lifecycle.withdrawn
-        self._unseen, self._unsearched = 0, self._unsearched * (not search)
-        if model.obsolete.any():
-            memory.discard(window.blocks.time[model.obsolete])
+        if self.memory and model.obsolete.any():
+            self.memory.discard(window.blocks.time[model.obsolete], window.kind)
             self._stale = True
         before = {*tracks}
         self.tracks += [track for track in model.rows if track not in before]
         self._drop([one for one in tracks if one not in model.rows], but=lifecycle.merged)
-        self._drop_surplus()
+        return model
 
     def _nearby(self, memory: Memory, latest: int) -> tuple[ResidualWindow, list[Track]]:
         """The buffer with older blocks round the `latest` ones, and the tracks that it meets."""
@@ -172,7 +201,9 @@ class Tracker:
         self._drop_with_evidence([one for one in self.tracks if one.is_over])
         for track in self.tracks:
             if track.extent.is_episode and len(track.extent.spells) == 1:
-                self._discard(Extent(Region.everywhere(), ((-math.inf, track.extent.since),)))
+                self._discard(
+                    Extent(Region.everywhere(), ((-math.inf, track.extent.since),)), track.kind
+                )
                 track.extent = Extent(Region.everywhere())
                 track.rim = saved.timeless(track.rim)
         for track in (*self.tracks, *self._elsewhere):
@@ -217,7 +248,7 @@ class Tracker:
             self.memory = memory.without_frame()
             for track in (*places, *self._elsewhere):
                 if track.map_id == memory.schema.map_id:
-                    self.memory.recent.weight[track.extent.rows(window)] = 0
+                    self.memory.recent.erase(track.extent.rows(window), track.kind)
             if memory.schema.map_id:
                 self._last_map = memory
         self._drop(places)
@@ -233,9 +264,12 @@ class Tracker:
         for known in (self.tracks, self._elsewhere, self._past):
             known.clear()
 
+    def published(self) -> list[Track]:
+        return [track for track in self.tracks if not track.is_side_effect]
+
     def history(self) -> list[Rim]:
         """Every RIM that was confirmed, but for those that were withdrawn or merged."""
-        rims = {one.id: one for one in (*self._past, *(track.rim for track in self.tracks))}
+        rims = {one.id: one for one in (*self._past, *(track.rim for track in self.published()))}
         return [rim for _, rim in sorted(rims.items()) if rim.stage is not Stage.CANDIDATE]
 
     def lasting(self) -> list[Track]:
@@ -245,7 +279,7 @@ class Tracker:
             for track in (*self.tracks, *self._elsewhere)
             if track.stage is Stage.CONFIRMED
             and (track.map_id or not self._needs_frame(track))
-            and not track.is_over
+            and not (track.is_over or track.is_side_effect)
         ]
 
     def save(self, path: Path, evidence: bool) -> None:
@@ -257,6 +291,7 @@ class Tracker:
         elif evidence or self._stale:
             # What the RIMs that are not saved explain would otherwise be found all over again.
             unsaved = [t for t in self.tracks if t.stage != Stage.CANDIDATE and t not in lasting]
+            unsaved = [track for track in unsaved if not track.is_side_effect]
             saved.save_evidence(path, memory, [track.extent for track in unsaved])
             self._stale = False
 
@@ -272,21 +307,21 @@ class Tracker:
                 track.change(spots=np.zeros((0, 2)))
             (self._elsewhere if self._needs_frame(track) else self.tracks).append(track)
 
-    def _discard(self, extent: Extent) -> None:
+    def _discard(self, extent: Extent, kind: Kind) -> None:
         if memory := self.memory:
             for blocks in (memory.recent, memory.cells):
-                blocks.weight[extent.rows(ResidualWindow(blocks, memory.schema))] = 0
+                blocks.erase(extent.rows(ResidualWindow(blocks, memory.schema)), kind)
 
     def _drop_with_evidence(self, tracks: list[Track]) -> None:
         for track in tracks:
-            self._discard(track.extent)
+            self._discard(track.extent, track.kind)
         self._drop(tracks)
 
     def _drop(self, tracks: list[Track], but: list[Track] | tuple[()] = ()) -> None:
         """All `but` those go down in the history."""
         for track in tracks:
             self.tracks.remove(track)
-            if track.stage is not Stage.CANDIDATE and track not in but:
+            if track.stage is not Stage.CANDIDATE and not (track in but or track.is_side_effect):
                 self._past.append(track.rim)
 
     def _new_id(self) -> int:
@@ -295,4 +330,4 @@ class Tracker:
 
 
 def _columns(schema: Schema) -> tuple[object, ...]:
-    return schema.features, schema.residuals, schema.units, schema.model_id
+    return schema.features, schema.residuals, schema.units, schema.model_id, schema.events

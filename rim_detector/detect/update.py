@@ -23,6 +23,7 @@ from rim_detector.detect.track import Track, TrackedShifts
 from rim_detector.detect.window import FOR_TESTING
 
 _ATTEMPTS = 3  # at new RIMs, in one update
+_PROMISING = 10  # blocks
 _SWEEPS = 2  # of a joint fit
 _GROWTH = 0.3  # of its blocks, after which a region is fitted again
 
@@ -44,12 +45,14 @@ class Update:
                 self._follow(track, thorough)
 
         # Seek new ones in what those leave unexplained, and choose their features.
-        for _ in range(_ATTEMPTS * (1 + thorough)):
+        near = self._window.is_promising(self._new, 1)
+        search = search and self._window.is_promising(slice(None), _PROMISING)
+        for _ in range(_ATTEMPTS * (1 + thorough) * (near or search)):
             weight = self._model.weight * ~self._leftovers[:, None]
             unexplained = Unexplained(self._window, weight, self._model.total)
             seed = unexplained.anywhere(self._seed) if search else None
             search = seed is not None
-            if not (seed := seed or unexplained.near(self._new)):
+            if not (seed := seed or (near and unexplained.near(self._new))):
                 break
             self._start(seed)
 
@@ -71,7 +74,7 @@ class Update:
             return
         self._changed[track] = None
         time = changed_since(window, model.cautious_filter(track), model.rows[track])
-        if time is not None:
+        if time is not None and window.in_order:
             self._lifecycle.restart(track, time)
             return
         matched = model.matched_filter(track, *model.cancelling(track))

@@ -76,6 +76,14 @@ class ResidualWindow:
         """Whether this kind of RIM explains a residual in these rows better than a shift does."""
         return True
 
+    def is_promising(self, rows: Ints | slice, least: int) -> bool:
+        """Whether a search is worth its time, which takes `least` of these blocks to stand out."""
+        return True
+
+    def updates_per_look(self, period: float) -> float:
+        """How many updates' shares of the budget one test may spend."""
+        return 1.0
+
     def columns(self, names: tuple[str, ...]) -> Floats:
         """Not to be written to: each set is copied out of the context only once."""
         if names not in self._known:

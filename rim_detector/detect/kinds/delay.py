@@ -16,6 +16,7 @@ from rim_detector.observations import Attribution
 
 LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)  # rows
 _LATE = 0.2  # s, up to which a delay is healthy
+_SHOWS = 0.5  # s of delay
 _ADJACENT = 1.7  # usual steps between two blocks
 
 
@@ -47,7 +48,8 @@ class DelayWindow(ScoreWindow):
         blocks, names = source.blocks, [source.schema.residuals[axis] for axis in used]
         term, score = lag_term(source, lag)[:, used], (blocks.residual - shifts)[:, used]
         least = np.hypot(source.tolerance[:, used], _LATE * term) * bool(source.min_shift)
-        weight = blocks.weight[:, used]
+        # At a steady speed a delay cannot show, and any residual is something else.
+        weight = blocks.weight[:, used] * (np.abs(term) * _SHOWS >= source.tolerance[:, used])
         return cls.scoring(source, names, score, term, weight, least=least, columns_used=used)
 
     @classmethod

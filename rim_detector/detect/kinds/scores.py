@@ -16,6 +16,8 @@ from rim_detector.detect.window import OWN, ResidualWindow
 from rim_detector.observations import Attribution
 from rim_detector.prior import ResidualPrior
 
+_STANDS_OUT = 1.5  # standard deviations
+
 
 @dataclass(frozen=True, eq=False)
 class ScoreWindow(ResidualWindow, ABC):
@@ -58,6 +60,11 @@ class ScoreWindow(ResidualWindow, ABC):
     @cached_property
     def tolerance(self) -> Floats:
         return np.broadcast_to(self.least, self.blocks.predicted.shape)
+
+    def is_promising(self, rows: Ints | slice, least: int) -> bool:
+        score, term = self.blocks.residual[rows], self.blocks.predicted[rows]
+        excess = (score * np.sign(term) - self.tolerance[rows]) * np.sqrt(self.blocks.weight[rows])
+        return bool(np.count_nonzero(excess > _STANDS_OUT, axis=0).max() >= least)
 
     @abstractmethod
     def measure(

@@ -20,6 +20,7 @@ from rim_detector.observations import Attribution
 WIDER = 2.0  # times the usual standard deviation, up to which a spread is healthy
 _SCORE_SD = 0.3  # of a block's log standard deviation, with what the model leaves uneven
 _TRANSIENT = 0.2  # s: an error of timing that swings the residual of a healthy robot
+_MEDIAN_SQUARE = 0.455  # of a standard normal variable
 _LARGEST_SQUARE = 6.0  # that one row of a table counts for
 _IN_MEAN = 0.3  # share of the squared error, beyond which another kind explains it
 
@@ -32,19 +33,21 @@ class SpreadWindow(ScoreWindow):
     usual: Floats = field(kw_only=True)  # (n, k) what it is when healthy
 
     @classmethod
-    def of_blocks(cls, source: ResidualWindow) -> SpreadWindow:
+    def of_blocks(cls, source: ResidualWindow, shifts: Floats | float) -> SpreadWindow:
         """The score is the log of a block's own standard deviation, which no shift changes.
 
         That stabilises the variance of the gamma likelihood (Bartlett and Kendall, 1946).
         """
         blocks = source.blocks
-        seen = np.isfinite(blocks.scatter) & (blocks.weight > 0)
-        variance = np.where(seen, blocks.scatter, 0.0)
+        # Fresh draws have no blocks, so each one's own square stands in.
+        scatter = blocks.scatter if source.smooth else (blocks.residual - shifts) ** 2
+        seen = np.isfinite(scatter) & (blocks.weight > 0)
+        variance = np.where(seen, scatter, 0.0)
         # The model knows how noise grows with the motion, but only as a long-run variance.
         declared = blocks.samples[:, None] / np.where(seen, blocks.weight, np.inf)
         ratios = (variance / (declared + 1e-300)).T
         level = [np.median(r[s]) if s.any() else 0.0 for r, s in zip(ratios, seen.T, strict=True)]
-        usual = declared * level
+        usual = declared * (level if source.smooth else np.divide(level, _MEDIAN_SQUARE))
         small = source.tolerance**2 + (_TRANSIENT * lag_term(source)) ** 2 + 1e-300
         score = np.maximum(np.log((variance + small) / (usual + small)) / 2, -_SCORE_SD)
         fields = {"least": math.log(WIDER), "variance": variance, "usual": usual}

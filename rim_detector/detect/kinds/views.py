@@ -1,0 +1,44 @@
+"""One window of a stream, as each kind of RIM sees it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from rim_detector.arrays import Floats
+from rim_detector.detect.kinds.delay import DelayWindow
+from rim_detector.detect.kinds.events import EventWindow
+from rim_detector.detect.kinds.spread import SpreadWindow
+from rim_detector.detect.rim import Kind
+from rim_detector.detect.window import ResidualWindow
+
+_BEFORE, _AFTER = 8, 2  # blocks round a stop
+
+
+class Views:
+    """The window's blocks must be a copy, since some are left out."""
+
+    def __init__(self, window: ResidualWindow) -> None:
+        self._every = self._compared = window
+        blocks = window.blocks
+        if not (compared := blocks.samples > 0).all():
+            # Braking for a stall is a part of it, and no shift.
+            stopped = ~compared & (blocks.events > 0).any(axis=1)
+            near = np.convolve(stopped, np.ones(_BEFORE + _AFTER + 1))[_BEFORE:-_AFTER]
+            blocks.weight[near > 0] = 0
+            self._compared = replace(window, blocks=blocks[compared], _known={})
+        self.shifts: Floats | float = 0.0  # of the known RIMs, once they have been fitted
+
+    def of(self, kind: Kind) -> ResidualWindow | None:
+        """None if the kind has no evidence."""
+        window = self._compared
+        if kind is Kind.EVENTS:
+            return EventWindow.of(self._every) if window.schema.events else None
+        if not len(window):
+            return None
+        if kind is Kind.SPREAD:
+            return SpreadWindow.of_blocks(window, self.shifts)
+        if kind is Kind.DELAY:
+            return DelayWindow.of(window, self.shifts) if window.smooth else None
+        return window
