@@ -29,7 +29,9 @@ def log_p_value(
     parameters = _parameters(window, extent)
     if isinstance(window, EventWindow):
         # Half of their budget goes to places, which is where they nearly always are.
-        sets = 1 if extent.region.features == window.prior.place else _sets(window, extent)
+        features, prior = extent.region.features, window.prior
+        sets = 2 ** len(prior.signed) if prior.are_signed(features) else _sets(window, extent)
+        sets = 1 if features == prior.place else sets
         free = np.asarray(~others.any(axis=1))
         return window.log_p_value(extent.rows(window), free, parameters) + math.log(2 * sets)
     z = excess_z(window, extent, weight, others, window.tolerance / (1 + confirmed))

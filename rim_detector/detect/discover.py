@@ -10,8 +10,9 @@ from rim_detector.arrays import Floats, Ints
 from rim_detector.detect.bound import excesses, log_p_value
 from rim_detector.detect.categories import Indicators
 from rim_detector.detect.extent import Extent
+from rim_detector.detect.matched_filter import MatchedFilter
 from rim_detector.detect.places import ellipse
-from rim_detector.detect.proposals import sides
+from rim_detector.detect.proposals import Proposals, sides
 from rim_detector.detect.rim import Kind
 from rim_detector.detect.spells import just_after
 from rim_detector.detect.window import CLIP, CONSTANT, CROSS, OWN, ResidualWindow, standard_error
@@ -102,6 +103,9 @@ class Unexplained:
             for rank, fit in enumerate(fits)
             if rank < _TRIED or {*fit.region.features} <= usual
         ]
+        if window.kind is Kind.EVENTS:
+            matched = MatchedFilter(excess.sum(axis=1), self._weight.any(axis=1) * 1.0)
+            regions += Proposals(window, matched, np.ones(len(window), bool), seed).preferred()
         extents = [Extent.of(one, window.prior.clock) for one in (*regions, *sides(window.prior))]
         extents = [one for one in extents if window.in_order or not one.switches]
         return self._likeliest(extents)

@@ -11,6 +11,7 @@ import numpy as np
 from rim_detector.arrays import Bools
 from rim_detector.detect.categories import best_values
 from rim_detector.detect.matched_filter import MatchedFilter
+from rim_detector.detect.rim import Kind
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.prior import FeaturePrior
 from rim_detector.region import Region
@@ -46,9 +47,16 @@ class Proposals:
         if search := self._search(tuple(names)):
             for name in search.names:
                 yield from self._plainer(search.fit((name,)).region)
+        if self._window.kind is Kind.EVENTS:  # too few for FS-RIM to pick the pair
+            yield from self._joint()
         if sizes := self._search(tuple(filter(self._has_both_signs, prior.signed)), absolute=True):
             for name in sizes.names:
                 yield from self._plainer(replace(sizes.fit((name,)).region, absolute=(name,)))
+
+    def _joint(self) -> Iterator[Region]:
+        """The best region in all commands at once, such as slow turns on the spot."""
+        if (search := self._search(self._window.prior.signed)) and 1 < len(search.names) <= 4:
+            yield search.fit(search.names).region
 
     def refitted(self, region: Region, inside: Bools) -> Iterator[Region]:
         """FARO's best in the features of a region, starting from its rows."""

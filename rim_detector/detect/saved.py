@@ -71,7 +71,7 @@ def load(path: Path) -> Saved:
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """It had no kinds, spells or causes, and kept an episode as a RIM everywhere under its sentence."""
+    """It had only shifts, and kept an episode as a RIM everywhere under its sentence."""
     for entry in content["rims"]:
         entry |= {"absolute": [False] * len(entry["features"]), "spells": ALWAYS, "clock": ""}
         effect, *rest = re.split(" (within|when|everywhere)", entry["description"])

@@ -15,7 +15,7 @@ from rim_detector.detect import saved
 from rim_detector.detect.blocks import BLOCK, Blocks, average
 from rim_detector.detect.declared import declared
 from rim_detector.detect.extent import Extent
-from rim_detector.detect.kinds.views import Views
+from rim_detector.detect.kinds.views import ORDER, Views
 from rim_detector.detect.lifecycle import Lifecycle
 from rim_detector.detect.memory import Memory
 from rim_detector.detect.precedence import mark_side_effects
@@ -93,14 +93,15 @@ class Tracker:
         )
         far = {*self.tracks} - {*tracks}
         since, views = memory.recent.time[-new] if new else math.inf, Views(window)
-        for kind in Kind:
+        for kind in ORDER:
             if (view := views.of(kind)) is None:
                 continue
             own = [track for track in tracks if track.kind is kind]
             model = self._update_kind(view, own, since, alpha * kind.share, search, thorough)
-            if model and kind is Kind.SHIFT:
-                views.shifts = model.settled()
-                self.unexplained = model.unexplained_share() if search else self.unexplained
+            if model:
+                views.explain(view, model.settled())
+            if model and search and kind is Kind.SHIFT:
+                self.unexplained = model.unexplained_share()
         self.searches += search
         self._unseen, self._unsearched = 0, self._unsearched * (not search)
         self._drop_surplus()
@@ -119,12 +120,14 @@ class Tracker:
         """The blocks from `since` on are new."""
         new = np.flatnonzero(window.blocks.time >= since)
         promising = window.is_promising(new, 1)
-        # Events are few, so all of them are searched whenever another comes.
+        # Events are few, so all of them are searched afresh whenever another comes.
         search = search if window.kind is not Kind.EVENTS else promising or thorough
         if not (tracks or promising or search):
             return None
         room = MAX_CONFIRMED - sum(one.stage is Stage.CONFIRMED for one in self.tracks)
         model = TrackedShifts(window, tracks)
+        for stale in model.candidates() if search and window.kind is Kind.EVENTS else ():
+            model.remove(stale)
         alpha *= window.updates_per_look(self._settings.period)
         lifecycle = Lifecycle(model, alpha, self._new_id)
         update = Update(model, lifecycle, len(new), self._settings.seed + self.searches)

@@ -52,7 +52,7 @@ class Update:
             unexplained = Unexplained(self._window, weight, self._model.total)
             seed = unexplained.anywhere(self._seed) if search else None
             search = seed is not None
-            if not (seed := seed or (near and unexplained.near(self._new))):
+            if not (seed := seed or (unexplained.near(self._new) if near else None)):
                 break
             self._start(seed)
 

@@ -41,12 +41,12 @@ class DelayWindow(ScoreWindow):
     columns_used: Ints = field(kw_only=True)  # of the source's residuals
 
     @classmethod
-    def of(cls, source: ResidualWindow, shifts: Floats | float, lag: int = 1) -> DelayWindow:
-        """Of the plainest residuals, less the `shifts` of other RIMs."""
+    def of(cls, source: ResidualWindow, lag: int = 1) -> DelayWindow:
+        """Of the plainest residuals."""
         ranks = np.array([prior.rank for prior in source.schema.residual_priors])
         used = np.flatnonzero(ranks == ranks.min())
         blocks, names = source.blocks, [source.schema.residuals[axis] for axis in used]
-        term, score = lag_term(source, lag)[:, used], (blocks.residual - shifts)[:, used]
+        term, score = lag_term(source, lag)[:, used], blocks.residual[:, used]
         least = np.hypot(source.tolerance[:, used], _LATE * term) * bool(source.min_shift)
         # At a steady speed a delay cannot show, and any residual is something else.
         weight = blocks.weight[:, used] * (np.abs(term) * _SHOWS >= source.tolerance[:, used])
@@ -64,7 +64,7 @@ class DelayWindow(ScoreWindow):
             )
             return float((s1.sum(axis=0) ** 2 / (s2.sum(axis=0) + 1e-300)).sum())
 
-        return max((cls.of(source, 0.0, lag) for lag in LAGS), key=anomaly)
+        return max((cls.of(source, lag) for lag in LAGS), key=anomaly)
 
     def is_best_kind(self, rows: Ints, axis: int) -> bool:
         root = np.sqrt(self.blocks.weight[rows, axis])

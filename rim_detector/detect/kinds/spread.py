@@ -50,7 +50,7 @@ class SpreadWindow(ScoreWindow):
         usual = declared * (level if source.smooth else np.divide(level, _MEDIAN_SQUARE))
         small = source.tolerance**2 + (_TRANSIENT * lag_term(source)) ** 2 + 1e-300
         score = np.maximum(np.log((variance + small) / (usual + small)) / 2, -_SCORE_SD)
-        fields = {"least": math.log(WIDER), "variance": variance, "usual": usual}
+        fields = {"least": math.log(WIDER) / 2, "variance": variance, "usual": usual}
         names, weight = source.schema.residuals, seen / _SCORE_SD**2
         return cls.scoring(source, names, score, 1.0, weight, **fields)
 

@@ -13,6 +13,7 @@ from rim_detector.detect.kinds.spread import SpreadWindow
 from rim_detector.detect.rim import Kind
 from rim_detector.detect.window import ResidualWindow
 
+ORDER = (Kind.EVENTS, Kind.DELAY, Kind.SHIFT, Kind.SPREAD)
 _BEFORE, _AFTER = 8, 2  # blocks round a stop
 
 
@@ -28,7 +29,16 @@ class Views:
             near = np.convolve(stopped, np.ones(_BEFORE + _AFTER + 1))[_BEFORE:-_AFTER]
             blocks.weight[near > 0] = 0
             self._compared = replace(window, blocks=blocks[compared], _known={})
-        self.shifts: Floats | float = 0.0  # of the known RIMs, once they have been fitted
+        self._shifts: Floats | float = 0.0
+
+    def explain(self, window: ResidualWindow, fitted: Floats) -> None:
+        """Keep from the later kinds what the RIMs of one kind have `fitted`."""
+        if window.kind is Kind.SHIFT:
+            self._shifts = fitted
+        elif window.kind is Kind.DELAY:
+            # The fit is too rough to be subtracted, and the motion takes a moment to settle.
+            late = np.asarray((fitted * window.blocks.weight).any(axis=1))
+            self._compared.blocks.weight[late | np.append(False, late[:-1])] = 0
 
     def of(self, kind: Kind) -> ResidualWindow | None:
         """None if the kind has no evidence."""
@@ -38,7 +48,7 @@ class Views:
         if not len(window):
             return None
         if kind is Kind.SPREAD:
-            return SpreadWindow.of_blocks(window, self.shifts)
+            return SpreadWindow.of_blocks(window, self._shifts)
         if kind is Kind.DELAY:
-            return DelayWindow.of(window, self.shifts) if window.smooth else None
+            return DelayWindow.of(window) if window.smooth else None
         return window
