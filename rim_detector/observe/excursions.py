@@ -95,7 +95,9 @@ class Excursions:
             self._open = None
         if time < self._excused_at + _EXCUSED:
             return math.nan
-        if self._settling > 0 or not seen:
+        if self._settling > 0:
+            return math.nan
+        if not seen:
             if verdict is Verdict.JUMP:
                 self.start_afresh()
             return math.nan

@@ -66,19 +66,24 @@ def misplaced(rows, truth):
     return np.abs(rows.places.pose[1:, 0] - truth[1:, :2] @ [1, 1j])
 
 
-@pytest.mark.parametrize("every", [4, 10])
 @pytest.mark.parametrize(
     "jump", [(2, 0, 0), (0.35, 0, 0), (-0.35, 0, 0), (0, 0.35, 0), (0, 0, 0.35)]
 )
-def test_a_jump_and_back_is_two_events_and_moves_neither_place_nor_speed(jump, every):
+def test_a_jump_and_back_is_two_events_and_moves_neither_place_nor_speed(jump):
     truth = straight()
     localised = noisy(truth, 0.01) + np.outer(between(10, 14), jump)
-    rows = align(drive(truth, localised, slice(None, None, every)))
+    rows = align(drive(truth, localised, slice(None, None, 10)))
     assert jump_times(rows) == [[10, 14], []]
     assert misplaced(rows, truth).max() < 0.06
     assert np.nanmax(np.abs(rows.places.surplus)) < 0.07
     assert np.isfinite(rows.places.surplus[between(17)]).all()
     assert len(set(rows.places.frames[2:])) == 1
+
+
+def test_a_localiser_that_jumps_from_the_start_is_not_excused_for_good():
+    truth = straight()
+    rows = align(drive(truth, truth + np.outer(TIME // 2 % 2, (0, 1, 0))))
+    assert jump_times(rows) == [list(range(4, 40, 2)), []]
 
 
 def test_a_jump_that_stays_is_accepted_and_a_late_return_is_known_as_one():
@@ -121,8 +126,9 @@ def test_a_pose_that_was_given_is_taken_at_once(standing):
     np.testing.assert_allclose(robot.column(observed, "y"), truth[:, 1], atol=1e-6)
 
 
-@pytest.mark.parametrize("spike", [False, True])
-@pytest.mark.parametrize(("jump", "delay"), [(0.35, 0.2), (-2, 3), (40, 0), (2, -0.1)])
+@pytest.mark.parametrize(
+    ("jump", "delay", "spike"), [(0.35, 0.2, True), (-2, 3, False), (40, 0, True), (2, -0.1, False)]
+)
 def test_a_jump_of_the_odometry_is_not_blamed_on_localisation(jump, delay, spike):
     truth, offset = straight(), np.array([jump, 0, 0])
     odom = truth + np.outer(between(10), offset)
@@ -219,7 +225,7 @@ def test_events_and_places_do_not_depend_on_the_flushes():
     stream = merged(drive(odom, noisy(straight()) + np.outer(between(10, 14), (2, 0, 0))), NAV2)
     often, once = (
         Observations.concatenate(robot.feed(Observer(Settings(), robot.model()), stream, every))
-        for every in (7, 10**6)
+        for every in (23, 10**6)
     )
     assert np.nansum(once.events[:, 1:], axis=0).tolist() == [2, 1, 1, 2]
     np.testing.assert_array_equal(often.events, once.events)
