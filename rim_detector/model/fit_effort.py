@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats
-from rim_detector.model.blocks import Blocks, robust_sd, running_median, window_sum
+from rim_detector.model.blocks import Blocks, robust_sd, running_median
 from rim_detector.model.effort import (
     ACCELERATION,
     FRICTION,
@@ -32,7 +32,7 @@ from rim_detector.observations import DRIFT_SDS
 # includes the idle draw, so the same change is a smaller share of it.
 _WANDER = {TORQUE: 0.27, POWER: 0.18}  # of the usual effort, and again of the predicted one
 _UNEVEN = 0.004 * 9.81  # m/s², from a grade of 0.4%
-_LEAST_NOISE = 0.05  # of the usual effort
+_LEAST_NOISE = 0.1  # of the usual effort
 _LEAST_MISFIT = 0.1  # of the effort that a recent change of speed took, per second
 _VISCOUS_SD = 0.3  # of the effort, before any data: the part that grows with the speed
 _LAGS = (0.0, 0.5, 1.0, 2.0)  # s; a battery reports seldom, and often a mean
@@ -43,12 +43,6 @@ _BRAKING = -0.05  # m/s²; beyond it the size of an effort says nothing of its s
 _MARGIN = 0.25  # of a term's range, by which it may be extrapolated
 _SLIGHT = np.array([1, 0, 0.05, 0.01, 0.05, 0.02, 0.05])  # of each term, judged though never seen
 _OVER_IDLE = 1.1
-
-
-@dataclass(frozen=True, eq=False)
-class _Learned:
-    effort: Effort
-    misfit: float  # the typical error of a block
 
 
 def fit_effort(run: Run, sources: dict[str, Source]) -> Effort | None:
@@ -65,14 +59,14 @@ def fit_effort(run: Run, sources: dict[str, Source]) -> Effort | None:
     if driven and abs(np.mean([arms[joint] for joint in driven])) < plain.arm / 2:
         signed = all(_is_signed(run, joint) for joint in driven)
         if learned := _fit(replace(plain, signed=tuple(driven) if signed else ()), run):
-            return learned.effort
+            return learned
 
     if not _varies(power := _in_motion(run, POWER)):
         return None
     battery = replace(plain, name=POWER, scale=float(np.sign(np.median(power))))
-    fits = [_fit(replace(battery, lag=lag), run) for lag in _LAGS]
-    best = min(filter(None, fits), key=lambda one: one.misfit, default=None)
-    return best.effort if best and _feeds_the_drive(best.effort, run) else None
+    lagged = (replace(battery, lag=lag) for lag in _LAGS)
+    learned = _fit(min(lagged, key=lambda one: _misfit(one, run)), run)
+    return learned if learned and _feeds_the_drive(learned, run) else None
 
 
 def _in_motion(run: Run, channel: str) -> Floats:
@@ -92,15 +86,25 @@ def _is_signed(run: Run, joint: str) -> bool:
     return bool(min(-low, high) > 0.2 * np.median(np.abs(effort)) and np.nansum(power) > 0)
 
 
+def _misfit(effort: Effort, run: Run) -> float:
+    """Of a plain fit to all motion, since starts and stops show a lag best."""
+    balance = EffortPredictor(effort, run.rate).balance(run.log, run.expected.twist)
+    if not (rows := run.rows & balance.known).any():
+        return np.inf
+    design, reading = balance.design[rows], balance.reading[rows]
+    return float(np.abs(reading - design @ np.linalg.lstsq(design, reading, rcond=1e-6)[0]).mean())
+
+
 def _feeds_the_drive(effort: Effort, run: Run) -> bool:
     """The battery that reports may be the computer's."""
-    parked = window_sum(moving(run.expected.twist), round(run.rate)) == 0
-    draw = effort.scale * run.log.reading(POWER)[parked]
+    draw = effort.scale * run.log.reading(POWER)[~moving(run.expected.twist)]
     draw = draw[np.isfinite(draw)]
-    return effort.usual > _OVER_IDLE * (np.median(draw) if len(draw) > run.rate else effort.idle)
+    # Just after a stop, the reading may still be from the motion.
+    idle = np.quantile(draw, 0.25) if len(draw) > run.rate else effort.idle
+    return bool(effort.usual > _OVER_IDLE * idle)
 
 
-def _fit(effort: Effort, run: Run) -> _Learned | None:
+def _fit(effort: Effort, run: Run) -> Effort | None:
     predictor = EffortPredictor(effort, run.rate)
     balance = predictor.balance(run.log, run.expected.twist)
     least = np.full(len(_SLIGHT), -np.inf)
@@ -144,7 +148,7 @@ def _fit(effort: Effort, run: Run) -> _Learned | None:
 
     low, high = np.quantile(balance.asked[blocks.spread(healthy)], [0.01, 0.99], axis=0)
     margin = _MARGIN * np.maximum(high, -low) + _SLIGHT
-    learned = replace(
+    return replace(
         effort,
         gain=Terms(*coefficients[:-1].tolist()),
         idle=float(coefficients[-1]),
@@ -155,7 +159,6 @@ def _fit(effort: Effort, run: Run) -> _Learned | None:
         noise=Noise(*np.sqrt(noise).tolist()),
         drift=max(normal / DRIFT_SDS, drift(error, terms @ noise)[0]),
     )
-    return _Learned(learned, float(np.abs(error).mean()))
 
 
 def _normal_wander(problem: Regression, coefficients: Floats, share: float) -> float:
