@@ -14,6 +14,7 @@ from rim_detector.observations import Attribution, RimEvidence
 
 _LARGEST_SHARE = 9.0  # beyond it the usual effort is next to nothing, and an amount says more
 _LEADS = 4.0  # times the χ² of any other residual
+_PITCH, _LEVEL = "pitch", 0.03  # rad; less may be how the IMU is mounted
 _ADVICE = {
     causes.DRAG: "Look for carpet or soft ground, an uphill ramp, a load, or a wheel that rubs."
     " The battery drains faster, and the motors have less in reserve.",
@@ -23,7 +24,7 @@ _ADVICE = {
 
 
 def diagnose(evidence: RimEvidence) -> Attribution | None:
-    """The speeds tell more causes apart, so the effort speaks only where they do not."""
+    """The speeds tell more causes apart, so the effort only adds to drag, or to no cause."""
     speeds = np.isin(evidence.schema.residuals, [*EFFORT_UNITS], invert=True)
     if speeds.all():
         return causes.diagnose(evidence)
@@ -33,7 +34,10 @@ def diagnose(evidence: RimEvidence) -> Attribution | None:
         schema=replace(evidence.schema, residuals=names),
         **{name: getattr(evidence, name)[:, speeds] for name in arrays},
     )
-    return causes.diagnose(without) or _from_effort(evidence, int(speeds.argmin()))
+    speed, effort = causes.diagnose(without), _from_effort(evidence, int(speeds.argmin()))
+    if speed and effort and speed.cause == causes.DRAG and effort.cause:
+        return effort._replace(effect=f"{effort.effect} and {speed.effect}")
+    return speed or effort
 
 
 def _from_effort(evidence: RimEvidence, column: int) -> Attribution | None:
@@ -61,7 +65,11 @@ def _is_slope(evidence: RimEvidence, column: int, shift: float) -> bool:
     names = evidence.schema.residuals
     if AXES[VX] not in names:
         return False
+    speed, features = evidence.predicted[:, names.index(AXES[VX])], evidence.schema.features
+    if _PITCH in features:  # which is positive nose down
+        climb = (-evidence.context[:, features.index(_PITCH)] * np.sign(speed))[evidence.inside]
+        if np.mean(climb * np.sign(shift) > _LEVEL) > 0.5:
+            return True
     pattern = np.zeros_like(evidence.predicted)
     pattern[:, column] = shift
-    speed = evidence.predicted[:, names.index(AXES[VX])]
     return causes._is_reversed_on_the_way_back(evidence, pattern, speed)

@@ -56,12 +56,14 @@ def carpet(time):
     return np.where(carpeted(time), 0.09, 0.03)
 
 
-def rims(model, log):
+def rims(model, log, pitch=0.0):
     one = predict(model, log)
-    schema = Schema(("time", "lap"), model.residuals, model.units, (), model.drift, model.gain_sd)
+    schema = Schema(
+        ("time", "lap", "pitch"), model.residuals, model.units, (), model.drift, model.gain_sd
+    )
     schema = replace(schema, diagnose=effort_causes.diagnose)
     covariance = one.variance[:, :, None] * np.eye(len(model.residuals))
-    context, detector = np.column_stack([log.time, log.time % 40]), Detector()
+    context, detector = np.column_stack([log.time, log.time % 40, pitch + 0 * log.time]), Detector()
     arrays = one.residual, one.predicted, covariance, one.valid
     detector.add(Observations(schema, log.time, context, *arrays))
     detector.finish()
@@ -87,6 +89,12 @@ def test_carpet_is_drag_and_a_cold_morning_is_nothing(model):
     assert (rim.features, rim.cause) == (("lap",), "drag")
     assert rim.effect.startswith("needs 1") and rim.effect.endswith("0% more torque")
     assert not rims(model, robot(2, rolling=lambda t: 0.03 * (1 + 0.35 * np.exp(-t / 100))))
+
+
+def test_with_its_nose_up_it_is_on_a_slope(model):
+    log = robot(1, 200, rolling=carpet)
+    (rim,) = rims(model, log, pitch=-0.06 * carpeted(log.time))
+    assert rim.cause == "slope"
 
 
 def test_a_load_and_carpet_in_half_of_the_run_are_not_learned(model):
