@@ -30,11 +30,12 @@ class Labels:
 
     @staticmethod
     def of(cells: Sequence[str]) -> Labels:
-        """Cells that differ only in spaces and letter case hold one value."""
+        """Cells that differ only in spaces, letter case or width hold one value."""
         counts = Counter(cells)
         keys, spelling = {}, dict[str, str]()
         for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
-            keys[cell] = key = (text := tidy(cell)).casefold()
+            text = tidy(cell.replace("\0", " "))  # fixed-width exports pad with NUL
+            keys[cell] = key = unicodedata.normalize("NFKC", text).casefold()
             if not NO_TEXT.fullmatch(key):
                 spelling.setdefault(key, text)
         numbers = {key: float(number) for number, key in enumerate(sorted(spelling))}

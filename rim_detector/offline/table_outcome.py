@@ -35,6 +35,12 @@ def read_outcome(table: Table, name: str, predicted: str | None, notes: list[str
     return np.where(np.isnan(chance), np.nan, outcome)
 
 
+def outcome_name(table: Table, name: str, outcome: Floats) -> str:
+    """For sentences, where "result happens" would not say which result."""
+    ones = _ones(table, name, outcome)
+    return f"{name} = {' or '.join(ones)}" if ones else name
+
+
 def restates(table: Table, name: str, outcome: Floats) -> bool:
     """Whether a column is the outcome in other words, or is filled in only for one outcome."""
     views = [_known(table, name), table.texts[name].filled if name in table.texts else None]
@@ -68,10 +74,17 @@ def _counted(
         outcome = labels.index
         if np.nanmean(outcome) > 0.5 if chance is None else _fits_reversed(outcome, chance):
             outcome = 1 - outcome
-    ones = [labels.values[int(one)] for one in np.unique(labels.index[outcome == 1])]
-    if ones and not {one.casefold() for one in ones} <= {*_YES.split()}:
+    if ones := _ones(table, name, outcome):
         notes.append(f"Counted the rows in which {name!r} is {' or '.join(map(repr, ones))}.")
     return outcome
+
+
+def _ones(table: Table, name: str, outcome: Floats) -> list[str]:
+    """The words that count as 1, unless they all just say yes."""
+    if not (labels := table.texts.get(name)):
+        return []
+    ones = [labels.values[int(one)] for one in np.unique(labels.index[outcome == 1])]
+    return [] if {one.casefold() for one in ones} <= {*_YES.split()} else ones
 
 
 def _fits_reversed(outcome: Floats, chance: Floats) -> bool:

@@ -12,7 +12,7 @@ from rim_detector.arrays import Floats, Ints
 from rim_detector.errors import RimError
 from rim_detector.offline.table import Table
 from rim_detector.offline.table_order import FEW_ROWS, episodes, find_group, find_time, row_order
-from rim_detector.offline.table_outcome import read_outcome, restates
+from rim_detector.offline.table_outcome import outcome_name, read_outcome, restates
 from rim_detector.region import category_code
 
 __all__ = ["FEW_ROWS", "Roles", "assign_roles"]
@@ -101,7 +101,7 @@ def assign_roles(
     roles = Roles(
         features=names,
         context=context,
-        residuals=list(judged),
+        residuals=[outcome_name(table, *one) for one in judged.items()] if outcome else [*judged],
         residual=residual,
         predicted=predicted,
         angles=[table.name(name) for name in angles] or turning,

@@ -42,7 +42,7 @@ def cycled(*cells):
 
 
 def test_spaces_and_case_do_not_split_a_value(save):
-    cells = cycled("Old wood", " old  WOOD", "Old wood", "", "none", "n/a")
+    cells = cycled("Old wood", " old  ＷOOD", "Old wood", "", "none", "n/a")
     roles = roles_of(save(floor=cells, res=NOISE))
     assert roles.categories == {"floor": ("none", "Old wood")}
     wood, none = map(category_code, ("Old wood", "none"))
@@ -102,6 +102,7 @@ def test_of_other_words_the_rarer_counts_or_the_one_that_is_predicted(save):
     alone, against = roles_of(path, "grip"), roles_of(path, "grip", "p")
     assert (alone.residual[:, 0] == ~HIT).all() and "'dropped'" in alone.notes[0]
     assert (against.residual[:, 0] == HIT).all() and "'held'" in against.notes[0]
+    assert (alone.residuals, against.residuals) == (["grip = dropped"], ["grip = held"])
     assert against.features == ["x"] and against.predicted[:2, 0].tolist() == [0.8, 0.75]
 
 
