@@ -28,7 +28,7 @@ class Task(NamedTuple):
     targets: dict[str, np.ndarray]  # for the peers: with mean 0, and lower inside the region
 
 
-def binary_golf(seed, healthy=False, behind=100, stopped=0.5):
+def binary_golf(seed, healthy=False, behind=100, stopped=0.75):
     """The model's reward is the chance of a hit, and the bump stops a share of those."""
     field = golf(seed=seed, behind=behind)
     chance = field.predicted
@@ -50,8 +50,10 @@ def spread(seed, healthy=False):
 
 
 TASKS: dict[str, tuple[Callable[..., Task], Kind]] = {
-    "binary golf, half of 100 shots stopped": (binary_golf, Kind.EVENTS),
-    "binary golf, 3/4 of 50": (partial(binary_golf, behind=50, stopped=0.75), Kind.EVENTS),
+    "binary golf, 3/4 of 100 shots stopped": (binary_golf, Kind.EVENTS),
+    # Chance regions in 100 features are about as strong as these two.
+    "binary golf, half of 100": (partial(binary_golf, stopped=0.5), Kind.EVENTS),
+    "binary golf, 3/4 of 50": (partial(binary_golf, behind=50), Kind.EVENTS),
     "3 times the spread": (spread, Kind.SPREAD),
 }
 
