@@ -42,7 +42,7 @@ def cycled(*cells):
 
 
 def test_spaces_and_case_do_not_split_a_value(save):
-    cells = cycled("Old wood", " old  ＷOOD", "Old wood", "", "none", "n/a")
+    cells = cycled("Old wood", " old  \uff37OOD", "Old wood", "", "none", "n/a")
     roles = roles_of(save(floor=cells, res=NOISE))
     assert roles.categories == {"floor": ("none", "Old wood")}
     wood, none = map(category_code, ("Old wood", "none"))
