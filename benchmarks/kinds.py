@@ -123,7 +123,8 @@ def score(trial, rims):
         return Score("features")
     truth = run.truth[trouble.fault.name]
     context = np.hstack([run.trace.pose[:, :2], run.trace.delayed[:, ::2]])
-    inside = rim.inside(context, (*PLACE, *COMMANDS))
+    # A parked robot is no evidence, for or against.
+    inside = rim.inside(context, (*PLACE, *COMMANDS)) & (context[:, 2:].any(axis=1) | truth)
     near = maximum_filter1d(truth, 2 * round(NEAR * run.scenario.rate) + 1)
     if rim.features and (inside[truth].mean() < 0.5 or near[inside].mean() < 0.5):
         return Score("place")

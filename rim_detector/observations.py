@@ -101,6 +101,8 @@ class Schema:
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
     # What each event, and each kind of RIM but a shift, is put down to. May be left out.
     attributions: Mapping[str, Attribution] = field(default_factory=dict, hash=False)
+    # Episodes an hour of motion, up to which an event is healthy unless it has a region.
+    tolerated: Mapping[str, float] = field(default_factory=dict, hash=False)
 
     @property
     def feature_prior(self) -> FeaturePrior:

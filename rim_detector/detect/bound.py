@@ -32,8 +32,9 @@ def log_p_value(
         features, prior = extent.region.features, window.prior
         sets = 2 ** len(prior.signed) if prior.are_signed(features) else _sets(window, extent)
         sets = 1 if features == prior.place else sets
-        free = np.asarray(~others.any(axis=1))
-        return window.log_p_value(extent.rows(window), free, parameters) + math.log(2 * sets)
+        return window.log_p_value(extent.rows(window), features, others, parameters) + math.log(
+            2 * sets
+        )
     z = excess_z(window, extent, weight, others, window.tolerance / (1 + confirmed))
     if z > 0 and not (confirmed or parameters):
         # Nothing was fitted, so the full proof is needed only that it is not half as large.

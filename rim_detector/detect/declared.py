@@ -21,6 +21,7 @@ def with_priors(schema: Schema, settings: DetectSettings) -> Schema:
         prior=schema.prior or conventions.feature_prior(schema.features),
         residual_priors=schema.residual_priors or residuals,
         attributions=schema.attributions or {**events.OF_EVENTS, **of_motion},
+        tolerated=schema.tolerated or events.TOLERATED,
         diagnose=schema.diagnose or causes.diagnose,
     )
 

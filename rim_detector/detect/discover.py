@@ -104,7 +104,7 @@ class Unexplained:
             if rank < _TRIED or {*fit.region.features} <= usual
         ]
         if window.kind is Kind.EVENTS:
-            matched = MatchedFilter(excess.sum(axis=1), self._weight.any(axis=1) * 1.0)
+            matched = MatchedFilter(excess.sum(axis=1), np.sign(self._weight.sum(axis=1)))
             regions += Proposals(window, matched, np.ones(len(window), bool), seed).preferred()
         extents = [Extent.of(one, window.prior.clock) for one in (*regions, *sides(window.prior))]
         extents = [one for one in extents if window.in_order or not one.switches]

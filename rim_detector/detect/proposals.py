@@ -44,19 +44,29 @@ class Proposals:
         )
         yield from sides(prior)
         yield from best_values(self._window, self._matched, self._rows)
-        if search := self._search(tuple(names)):
-            for name in search.names:
-                yield from self._plainer(search.fit((name,)).region)
+        for region in self._ranges(tuple(names)):
+            yield from self._plainer(region)
         if self._window.kind is Kind.EVENTS:  # too few for FS-RIM to pick the pair
-            yield from self._joint()
-        if sizes := self._search(tuple(filter(self._has_both_signs, prior.signed)), absolute=True):
-            for name in sizes.names:
-                yield from self._plainer(replace(sizes.fit((name,)).region, absolute=(name,)))
+            yield from self._pairs()
 
-    def _joint(self) -> Iterator[Region]:
-        """The best region in all commands at once, such as slow turns on the spot."""
-        if (search := self._search(self._window.prior.signed)) and 1 < len(search.names) <= 4:
-            yield search.fit(search.names).region
+    def _pairs(self) -> Iterator[Region]:
+        """A range of one command with a range of another, such as slow turns on the spot."""
+        signed = self._window.prior.signed
+        for first in self._ranges(signed):
+            rows = self._rows & self._window.inside(first)
+            within = Proposals(self._window, self._matched, rows, self._seed)
+            others = tuple(name for name in signed if name not in first.features)
+            yield from map(first.intersection, within._ranges(others))
+
+    def _ranges(self, names: tuple[str, ...]) -> Iterator[Region]:
+        """The best range of each feature, and of each command's size."""
+        if search := self._search(names):
+            yield from (search.fit((name,)).region for name in search.names)
+        signed = (name for name in self._window.prior.signed if name in names)
+        if sizes := self._search(tuple(filter(self._has_both_signs, signed)), absolute=True):
+            yield from (
+                replace(sizes.fit((name,)).region, absolute=(name,)) for name in sizes.names
+            )
 
     def refitted(self, region: Region, inside: Bools) -> Iterator[Region]:
         """FARO's best in the features of a region, starting from its rows."""

@@ -94,9 +94,9 @@ class Tracker:
         far = {*self.tracks} - {*tracks}
         since, views = memory.recent.time[-new] if new else math.inf, Views(window)
         for kind in ORDER:
-            if (view := views.of(kind)) is None:
-                continue
             own = [track for track in tracks if track.kind is kind]
+            if (view := views.of(kind, followed=bool(own))) is None:
+                continue
             model = self._update_kind(view, own, since, alpha * kind.share, search, thorough)
             if model:
                 views.explain(view, model.settled())

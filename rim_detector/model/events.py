@@ -33,6 +33,8 @@ OF_EVENTS = {
     RECOVERY: Attribution(None, "navigation needs recoveries", _NAVIGATION),
     GOAL_ABORTED: Attribution(None, "navigation goals are aborted", _NAVIGATION),
 }
+# Among people, a robot stops often. Nothing but a restart should move its odometry.
+TOLERATED = {ODOMETRY_JUMP: 2.0, LOCALISATION_JUMP: 20.0}
 OF_MOTION = {
     "spread": Attribution(
         "vibration", "", "Look for rough ground, a speed loop that oscillates, or stick-slip."

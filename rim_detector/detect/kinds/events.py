@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import betainc, gammainc
 
-from rim_detector.arrays import Bools, Ints
+from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.detect.blocks import BLOCK
 from rim_detector.detect.kinds.scores import ScoreWindow
 from rim_detector.detect.rim import Kind, Pass
 from rim_detector.detect.window import ResidualWindow
@@ -21,7 +22,8 @@ from rim_detector.observations import Attribution
 _WEIGHT = 16.0
 _FEWEST = 3  # episodes
 _QUIET = 8  # blocks without an event that end an episode
-_TOLERATED = 1 / 60  # episodes a block, even if they are everywhere
+_TOLERATED = 120.0  # episodes an hour, unless the schema says
+_EARLIER = 4  # blocks
 _CREDIT = 1200  # blocks' worth of the budget that the first episodes may spend
 
 
@@ -37,8 +39,9 @@ class EventWindow(ScoreWindow):
         events = source.blocks.events
         score, weight = np.nan_to_num(events), _WEIGHT * np.isfinite(events)
         # Any few events lie in some spell, so none is sought.
-        fields = {"in_order": False, "outlier": 1e9, "gap": _QUIET}
-        return cls.scoring(source, source.schema.events, score, 1.0, weight, **fields)
+        fields = {"in_order": False, "outlier": 1e9, "gap": _QUIET, "regressors": events[:, :0]}
+        window = cls.scoring(source, source.schema.events, score, 1.0, weight, **fields)
+        return replace(window, blocks=replace(window.blocks, context=_context_before(source)))
 
     @cached_property
     def _since(self) -> Ints:
@@ -53,40 +56,44 @@ class EventWindow(ScoreWindow):
         # Old blocks come in pieces, between which far more time has passed.
         time = self.blocks.time
         long_ago = time[:, None] - time[np.maximum(np.arange(len(self))[:, None] - self._since, 0)]
-        apart = long_ago > 10 * _QUIET * (self.schema.block or 0)
+        apart = long_ago > 10 * _QUIET * (self.schema.block or BLOCK)
         return (self.blocks.weight > 0) & ((self._since > _QUIET) | apart)
 
     @cached_property
     def onsets(self) -> Bools:
         return self.at_risk & (self.blocks.residual > 0)
 
-    def log_p_value(self, rows: Bools, free: Bools, parameters: int) -> float:
+    def log_p_value(
+        self, rows: Bools, features: tuple[str, ...], others: Floats, parameters: int
+    ) -> float:
         """Given how many episodes there are, the chance that so many share one region of this
-        size (Kulldorff, 1997). Or else, that of so many at the tolerated rate."""
-        at_risk, onsets = self.at_risk & free[:, None], self.onsets & free[:, None]
-        inside, everywhere = onsets[rows].sum(axis=0), onsets.sum(axis=0)
-        exposure = at_risk[rows].sum(axis=0)
-        if not inside.any():
+        size (Kulldorff, 1997). With nothing fitted, also that of so many at the tolerated rate."""
+        # The episodes of other RIMs are no background.
+        at_risk = self.at_risk & (others <= 2 * self.blocks.residual.mean(axis=0))
+        if not {*features}.isdisjoint(self.prior.signed):
+            # What happens at rest, as a recovery does, is why the commands fell.
+            at_risk &= self.source.columns(self.prior.signed).any(axis=1)[:, None]
+        onsets = self.onsets & at_risk
+        if not (met := onsets[rows].any(axis=0)).any():
             return math.inf
-        share = exposure / np.maximum(at_risk.sum(axis=0), 1)
-        count, total, share, exposure = (
-            one[inside > 0] for one in (inside, everywhere, share, exposure)
-        )
-        # One episode gives the region its position, and its bounds were drawn round the others.
-        positions = (count * np.log(count + 1.0) ** min(parameters / 2, 3) / share) ** bool(
-            parameters
-        )
-        concentrated = positions * betainc(count, total - count + 1, share)
-        frequent = positions * gammainc(count, _TOLERATED * exposure)
-        p = np.minimum(concentrated, frequent if not parameters else np.inf).min()
-        return math.log(p * np.count_nonzero(everywhere) + 1e-300)
+        count, total = onsets[rows].sum(axis=0)[met], onsets.sum(axis=0)[met]
+        exposure = at_risk[rows].sum(axis=0)[met]
+        share = exposure / at_risk.sum(axis=0)[met]
+        p = betainc(count, total - count + 1, share)
+        if parameters:  # one episode gave the position, and the bounds were drawn round the others
+            p *= count * np.log(count + 1.0) ** min(parameters / 2, 3) / share
+        elif not features:
+            rates = [self.schema.tolerated.get(name, _TOLERATED) for name in self.schema.residuals]
+            hours = exposure * (self.schema.block or BLOCK) / 3600
+            p = gammainc(count, np.array(rates)[met] * hours)
+        return math.log(p.min() * np.count_nonzero(onsets.any(axis=0)) + 1e-300)
 
     def is_promising(self, rows: Ints | slice, least: int) -> bool:
         return bool(self.blocks.residual[rows].any() and self.onsets.sum() >= _FEWEST)
 
     def updates_per_look(self, period: float) -> float:
         """Only a new episode can make a RIM, so it may spend what the updates before it saved."""
-        seconds = (len(self) + _CREDIT) * (self.schema.block or 0)
+        seconds = (len(self) + _CREDIT) * (self.schema.block or BLOCK)
         return max(seconds / period / max(int(self.onsets.sum()), 1), 1.0)
 
     def measure(
@@ -104,3 +111,17 @@ class EventWindow(ScoreWindow):
         return dict(zip(names, shares[axes].tolist(), strict=True)), words[0]._replace(
             effect=effect
         )
+
+
+def _context_before(window: ResidualWindow) -> Floats:
+    """An event changes what the robot senses and is told, and that must not pass for its cause.
+
+    So the commands are those of the last motion, and the senses those of a little earlier.
+    """
+    blocks, prior, number = window.blocks, window.prior, np.arange(len(window))
+    moved = np.maximum.accumulate(number * (blocks.samples > 0))
+    context = blocks.context[np.maximum(moved - _EARLIER * window.smooth, 0)]
+    for names, rows in ((prior.signed, moved), ((*prior.in_frame, *prior.place), number)):
+        columns = np.isin(window.names, names)
+        context[:, columns] = blocks.context[:, columns][rows]
+    return context

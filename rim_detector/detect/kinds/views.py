@@ -40,11 +40,12 @@ class Views:
             late = np.asarray((fitted * window.blocks.weight).any(axis=1))
             self._compared.blocks.weight[late | np.append(False, late[:-1])] = 0
 
-    def of(self, kind: Kind) -> ResidualWindow | None:
-        """None if the kind has no evidence."""
+    def of(self, kind: Kind, followed: bool) -> ResidualWindow | None:
+        """None if there is nothing to look at, given whether any RIM of the kind is `followed`."""
         window = self._compared
         if kind is Kind.EVENTS:
-            return EventWindow.of(self._every) if window.schema.events else None
+            events = self._every.blocks.events
+            return EventWindow.of(self._every) if (events >= 1 - followed).any() else None
         if not len(window):
             return None
         if kind is Kind.SPREAD:
