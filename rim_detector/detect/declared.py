@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from rim_detector.detect.blocks import BLOCK, moves_smoothly
-from rim_detector.model import causes, conventions, events
+from rim_detector.model import conventions, effort_causes, events
 from rim_detector.observations import Observations, Schema
 from rim_detector.settings.detect import DetectSettings
 
@@ -22,7 +22,7 @@ def with_priors(schema: Schema, settings: DetectSettings) -> Schema:
         residual_priors=schema.residual_priors or residuals,
         attributions=schema.attributions or {**events.OF_EVENTS, **of_motion},
         tolerated=schema.tolerated or events.TOLERATED,
-        diagnose=schema.diagnose or causes.diagnose,
+        diagnose=schema.diagnose or effort_causes.diagnose,
     )
 
 

@@ -106,6 +106,7 @@ class Unexplained:
         if window.kind is Kind.EVENTS:
             matched = MatchedFilter(excess.sum(axis=1), np.sign(self._weight.sum(axis=1)))
             regions += Proposals(window, matched, np.ones(len(window), bool), seed).preferred()
+            regions = [_wide_enough(window, one) for one in regions]
         extents = [Extent.of(one, window.prior.clock) for one in (*regions, *sides(window.prior))]
         extents = [one for one in extents if window.in_order or not one.switches]
         return self._likeliest(extents)
@@ -126,3 +127,9 @@ class Unexplained:
             s1[:, pair] = weighted * excess[:, axis, None]
             s2[:, pair, pair] = weighted[:, :, None] * terms[:, None, :]
         return Evidence(s1, s2)
+
+
+def _wide_enough(window: ResidualWindow, region: Region) -> Region:
+    """A few events fit into a sliver, which the next would miss."""
+    is_place = window.smooth and region.features and region.features == window.prior.place
+    return ellipse(window.prior, region.center, region.shape) if is_place else region

@@ -98,7 +98,8 @@ def table_window(
         prior = conventions.feature_prior(names, clock) if times is not None else FeaturePrior()
     prior.check(names)
     prior = replace(prior, clock=prior.clock or clock)
-    time = rising(x[:, names.index(prior.clock)]) if prior.clock else np.arange(float(len(z)))
+    time = np.arange(float(len(z))) if times is None else time - time[0]
+    time = rising(x[:, names.index(prior.clock)] if prior.clock else time)
     gap = max(len(z) // _STEPS, 2)
     smooth = times is not None and moves_smoothly(x[:, [one != prior.clock for one in names]])
     block = gap * float(np.median(np.diff(time))) if smooth else 0.0

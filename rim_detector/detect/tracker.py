@@ -16,7 +16,7 @@ from rim_detector.detect.blocks import BLOCK, Blocks, average
 from rim_detector.detect.declared import declared
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.kinds.views import ORDER, Views
-from rim_detector.detect.lifecycle import Lifecycle
+from rim_detector.detect.lifecycle import WITHDRAWN, Lifecycle
 from rim_detector.detect.memory import Memory
 from rim_detector.detect.precedence import mark_side_effects
 from rim_detector.detect.rim import Kind, Rim, Stage
@@ -127,7 +127,8 @@ class Tracker:
         room = MAX_CONFIRMED - sum(one.stage is Stage.CONFIRMED for one in self.tracks)
         model = TrackedShifts(window, tracks)
         for stale in model.candidates() if search and window.kind is Kind.EVENTS else ():
-            model.remove(stale)
+            if math.log(stale.rim.p_value or 1) > WITHDRAWN:
+                model.remove(stale)
         alpha *= window.updates_per_look(self._settings.period)
         lifecycle = Lifecycle(model, alpha, self._new_id)
         update = Update(model, lifecycle, len(new), self._settings.seed + self.searches)

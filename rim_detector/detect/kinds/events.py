@@ -24,7 +24,7 @@ _FEWEST = 3  # episodes
 _QUIET = 8  # blocks without an event that end an episode
 _TOLERATED = 120.0  # episodes an hour, unless the schema says
 _EARLIER = 4  # blocks
-_CREDIT = 1200  # blocks' worth of the budget that the first episodes may spend
+_CREDIT = 3600  # blocks' worth of the budget that the first episodes may spend
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,12 @@ class EventWindow(ScoreWindow):
         time = self.blocks.time
         long_ago = time[:, None] - time[np.maximum(np.arange(len(self))[:, None] - self._since, 0)]
         apart = long_ago > 10 * _QUIET * (self.schema.block or BLOCK)
-        return (self.blocks.weight > 0) & ((self._since > _QUIET) | apart)
+        quiet = (self._since > _QUIET * self.smooth) | apart
+        # A stall has begun some blocks before it is known to be one.
+        happens = self.blocks.residual > 0
+        soon = np.any([np.roll(happens, -ahead, axis=0) for ahead in range(1, _EARLIER)], axis=0)
+        begun = soon & ~happens & (self.blocks.samples == 0)[:, None]
+        return (self.blocks.weight > 0) & quiet & ~begun
 
     @cached_property
     def onsets(self) -> Bools:
@@ -82,7 +87,7 @@ class EventWindow(ScoreWindow):
         p = betainc(count, total - count + 1, share)
         if parameters:  # one episode gave the position, and the bounds were drawn round the others
             p *= count * np.log(count + 1.0) ** min(parameters / 2, 3) / share
-        elif not features:
+        elif not features and self.smooth:
             rates = [self.schema.tolerated.get(name, _TOLERATED) for name in self.schema.residuals]
             hours = exposure * (self.schema.block or BLOCK) / 3600
             p = gammainc(count, np.array(rates)[met] * hours)
@@ -100,7 +105,8 @@ class EventWindow(ScoreWindow):
         self, rows: Ints, axes: Ints, passes: Sequence[Pass]
     ) -> tuple[dict[str, float], Attribution]:
         visits = self.visits(np.isin(np.arange(len(self)), rows))
-        shares = np.mean([self.blocks.residual[visit].max(axis=0) for visit in visits], axis=0)
+        trials = visits if self.smooth else rows[:, None]
+        shares = np.mean([self.blocks.residual[one].max(axis=0) for one in trials], axis=0)
         # The attributions list first the events that may bring on the others.
         order = [*self.schema.attributions, *self.schema.residuals]
         frequent = axes[shares[axes] >= shares[axes].max() / 2]
@@ -119,8 +125,10 @@ def _context_before(window: ResidualWindow) -> Floats:
     So the commands are those of the last motion, and the senses those of a little earlier.
     """
     blocks, prior, number = window.blocks, window.prior, np.arange(len(window))
+    if not window.smooth:
+        return blocks.context
     moved = np.maximum.accumulate(number * (blocks.samples > 0))
-    context = blocks.context[np.maximum(moved - _EARLIER * window.smooth, 0)]
+    context = blocks.context[np.maximum(moved - _EARLIER, 0)]
     for names, rows in ((prior.signed, moved), ((*prior.in_frame, *prior.place), number)):
         columns = np.isin(window.names, names)
         context[:, columns] = blocks.context[:, columns][rows]
