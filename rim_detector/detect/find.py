@@ -122,7 +122,10 @@ def find_rims(
     with ThreadPoolExecutor(min(threads or _cores(), BATCH)) as pool:
         simulator = Simulator(pool, seed, progress or (lambda: None))
         if outcomes is None:
-            wanted, stated = {*map(Kind, kinds)} - {Kind.DELAY if times is None else None}, covariance is not None
+            wanted, stated = (
+                {*map(Kind, kinds)} - {Kind.DELAY if times is None else None},
+                covariance is not None,
+            )
             rims = _of_residuals(window, wanted, stated, smallest, dependent, alpha, simulator)
         else:
             rims = _of_outcomes(window, predicted is not None, dependent, alpha, simulator)
@@ -140,9 +143,7 @@ def _of_residuals(
 ) -> list[Rim]:
     """Each kind is sought in what the kinds before it leave."""
     blocks, seed, rims = window.blocks, simulator.seed, []
-    kinds -= (
-        {Kind.EVENTS} if blocks.predicted.any() else {Kind.EVENTS, Kind.DELAY}
-    )
+    kinds -= {Kind.EVENTS} if blocks.predicted.any() else {Kind.EVENTS, Kind.DELAY}
 
     def run(fit: TableFit, kind: Kind, tries: int = 1) -> list[Rim]:
         share = kind.share / sum(one.share for one in kinds) / tries
