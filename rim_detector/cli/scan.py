@@ -142,7 +142,7 @@ def _search(roles: Roles, options: dict[str, Any]) -> list[Rim]:
             roles.context,
             None if roles.outcome else roles.residual,
             outcomes=roles.residual[:, 0] if roles.outcome else None,
-            kinds=list(Kind),
+            kinds=[kind for kind in Kind if roles.time or kind is not Kind.DELAY],  # it is in s
             groups=roles.groups,
             categories=roles.categories,
             feature_names=roles.features,

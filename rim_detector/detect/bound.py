@@ -32,7 +32,7 @@ def log_p_value(
         features, prior = extent.region.features, window.prior
         sets = 2 ** len(prior.signed) if prior.are_signed(features) else _sets(window, extent)
         sets = 1 if features == prior.place else sets
-        return window.log_p_value(extent.rows(window), features, others, parameters) + math.log(
+        return window.log_p_value(extent.region, others, parameters) + math.log(
             2 * sets
         )
     z = excess_z(window, extent, weight, others, window.tolerance / (1 + confirmed))

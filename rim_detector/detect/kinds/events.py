@@ -16,6 +16,7 @@ from rim_detector.detect.kinds.scores import ScoreWindow
 from rim_detector.detect.rim import Kind, Pass
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.observations import Attribution
+from rim_detector.region import Region
 
 # For rates of a block in two or ten, against one in a hundred or fewer, this weight makes the
 # normal log likelihood ratio about that of the Poisson.
@@ -68,11 +69,10 @@ class EventWindow(ScoreWindow):
     def onsets(self) -> Bools:
         return self.at_risk & (self.blocks.residual > 0)
 
-    def log_p_value(
-        self, rows: Bools, features: tuple[str, ...], others: Floats, parameters: int
-    ) -> float:
+    def log_p_value(self, region: Region, others: Floats, parameters: int) -> float:
         """Given how many episodes there are, the chance that so many share one region of this
         size (Kulldorff, 1997). With nothing fitted, also that of so many at the tolerated rate."""
+        rows, features = self.inside(region), region.features
         # The episodes of other RIMs are no background.
         at_risk = self.at_risk & (others <= 2 * self.blocks.residual.mean(axis=0))
         if not {*features}.isdisjoint(self.prior.signed):
@@ -81,6 +81,9 @@ class EventWindow(ScoreWindow):
         onsets = self.onsets & at_risk
         if not (met := onsets[rows].any(axis=0)).any():
             return math.inf
+        if self.prior.is_place(features):  # it is drawn wider than they lie
+            radius = region.radius_squared(self.columns(features))
+            rows = radius <= radius[rows & onsets.any(axis=1)].max()
         count, total = onsets[rows].sum(axis=0)[met], onsets.sum(axis=0)[met]
         exposure = at_risk[rows].sum(axis=0)[met]
         share = exposure / at_risk.sum(axis=0)[met]
