@@ -17,6 +17,7 @@ class Cost(NamedTuple):
     nats: float
 
 
+SWAY = "sway"  # the key, in `Schema.attributions`, of a spread in a residual that `sways`
 _USUAL = Cost(0.01, 3.0)
 
 
@@ -67,5 +68,6 @@ class ResidualPrior:
     cross: str = ""  # another residual, with whose prediction a shift may scale
     likely_gain: float = math.inf  # a larger error of gain is more likely a cross term
     rank: int = 0  # of two residuals that show the same, the lower one is put in words
+    sways: bool = False  # whether a slow swing both ways is a spread too, and not two shifts
     gain_words: tuple[str, ...] = ()  # for less and for more, with {} for the amount
     offset_words: tuple[str, ...] = ()

@@ -81,7 +81,11 @@ def average(rows: Observations, length: float) -> Blocks:
         context[:, column] = np.where(count[:, column] > 0, wrap(mean), np.nan)
 
     residual, valid = total(precision * rows.residual) / divisor, total(rows.valid)
-    squares = total(rows.valid * (rows.residual - residual[block]) ** 2)
+    # Encoder counts make samples alternate, which would drown a swing. Means of pairs do not.
+    apart = rows.valid * (rows.residual - residual[block])
+    follows = np.diff(block, prepend=-1) == 0
+    pairs = (apart + np.roll(apart, 1, axis=0) * follows[:, None]) / 2
+    squares = np.where(valid > 3, total(pairs**2), total(apart**2) / 2)
     return Blocks(
         time=total(rows.time * used) / total(used),
         samples=samples,

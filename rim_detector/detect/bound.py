@@ -10,6 +10,7 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.kinds.events import EventWindow
+from rim_detector.detect.kinds.spread import SpreadWindow
 from rim_detector.detect.shift import shift_at, solve
 from rim_detector.detect.window import CLIP, ResidualWindow, standard_error
 
@@ -28,13 +29,7 @@ def log_p_value(
     """
     parameters = _parameters(window, extent)
     if isinstance(window, EventWindow):
-        # Half of their budget goes to places, which is where they nearly always are.
-        features, prior = extent.region.features, window.prior
-        sets = 2 ** len(prior.signed) if prior.are_signed(features) else _sets(window, extent)
-        sets = 1 if features == prior.place else sets
-        return window.log_p_value(extent.region, others, parameters) + math.log(
-            2 * sets
-        )
+        return _log_p_of_episodes(window, extent, others)
     z = excess_z(window, extent, weight, others, window.tolerance / (1 + confirmed))
     if z > 0 and not (confirmed or parameters):
         # Nothing was fitted, so the full proof is needed only that it is not half as large.
@@ -42,7 +37,19 @@ def log_p_value(
     z = max(z, 1.0)
     log_tail = -z * z / 2 - math.log(z * math.sqrt(2 * math.pi))  # Mills' bound
     shifts = 2 * 4 * len(window.schema.residuals) * (1 + others.any())
-    return log_tail + _NATS_PER_PARAMETER * parameters + math.log(shifts * _sets(window, extent))
+    log_p = log_tail + _NATS_PER_PARAMETER * parameters + math.log(shifts * _sets(window, extent))
+    if isinstance(window, SpreadWindow) and window.smooth and parameters and not extent.switches:
+        return min(log_p, _log_p_of_episodes(window.bursts, extent, others)) + math.log(2)
+    return log_p
+
+
+def _log_p_of_episodes(window: EventWindow, extent: Extent, others: Floats) -> float:
+    # Half of their budget goes to places, which is where they nearly always are.
+    features, prior = extent.region.features, window.prior
+    sets = 2 ** len(prior.signed) if prior.are_signed(features) else _sets(window, extent)
+    sets = 1 if features == prior.place else sets
+    log_p = window.log_p_value(extent.region, others, _parameters(window, extent))
+    return log_p + math.log(2 * sets)
 
 
 def _parameters(window: ResidualWindow, extent: Extent) -> int:

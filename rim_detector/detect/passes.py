@@ -17,6 +17,7 @@ _LONG_PASS = 30  # blocks that count as one more visit
 _MIN_GONE_BLOCKS = 10
 _GONE_Z = 4.0
 _GONE_CHANCE = 0.05
+_NEXT_TO_NOTHING = 0.25  # of the shift
 _CHANGE_NATS = 15.0
 _LEAST_SINCE = 16  # blocks, which alone have to pass the test from then on
 _CHANGE_SHARE = 0.2  # of the shift
@@ -43,6 +44,8 @@ def gone_since(
     information = matched.s2[healthy].sum()
     if len(healthy) < _MIN_GONE_BLOCKS or against.max() <= _GONE_Z * math.sqrt(information):
         return None
+    if abs(matched.strength(healthy)) > _NEXT_TO_NOTHING + 1 / math.sqrt(information):
+        return None  # weaker without a load, say, or reversed on the way back
 
     end = float(window.blocks.time[healthy[0]])
     after = visits & (window.blocks.time >= end)
@@ -70,6 +73,9 @@ def changed_since(window: ResidualWindow, matched: MatchedFilter, rows: Bools) -
     old, new = np.split(s1 / s2, [split])
     apart = max(new.min() - old.max(), old.min() - new.max())
     # A size of next to nothing is a start or an end, and no change of size.
-    clear = gain.max() - anomaly(s1.sum(), s2.sum()) > _CHANGE_NATS and min(*old, *new) > 0.25
+    clear = (
+        gain.max() - anomaly(s1.sum(), s2.sum()) > _CHANGE_NATS
+        and min(*old, *new) > _NEXT_TO_NOTHING
+    )
     clear &= sum(map(len, stays[split:])) >= _LEAST_SINCE
     return float(window.blocks.time[stays[split][0]]) if clear and apart > _CHANGE_SHARE else None

@@ -95,7 +95,9 @@ class TrackedShifts(JointShiftModel[Track]):
 
     def cautious_filter(self, track: Track) -> MatchedFilter:
         """Its filter under the noise of long stretches, for deciding that it has changed."""
-        return self.matched_filter(track, weight=self.window.weight(self.total, FOR_TESTING))
+        weight = self.window.weight(self.total, FOR_TESTING)
+        undoing = (one for one in self.cancelling(track) if one.stage is Stage.CANDIDATE)
+        return self.matched_filter(track, *undoing, weight=weight)
 
     def unexplained_share(self) -> float:
         """The share of stretches that no RIM explains, and that the model's noise does not."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from rim_detector.model.effort import POWER, TORQUE
 from rim_detector.model.motion import AXES, UNITS, VX, WZ
-from rim_detector.model.source import WHEEL
+from rim_detector.model.source import AGAINST_ODOMETRY, WHEEL
 from rim_detector.prior import Cost, FeaturePrior, ResidualPrior
 from rim_detector.region import IN_FRAME, PLACE
 from rim_detector.settings.detect import DetectSettings
@@ -23,6 +23,8 @@ _COSTS = {
     **dict.fromkeys(PLACE, Cost(0.01, 3.0)),
     "battery_voltage": Cost(0.01, 3.0),
     "yaw": Cost(0.05, 8.0),
+    "pitch": Cost(0.02, 6.0),
+    "vibration": Cost(0.6, 9.0),  # it mostly measures the error itself
 }
 _OTHER = Cost(0.1, 9.0)
 # A controller steers against a veer, which then also looks like a huge loss of gain.
@@ -102,6 +104,7 @@ def residual_priors(
             cross=cross if cross in residuals else "",
             likely_gain=_LIKELY_YAW_GAIN if axis == AXES[WZ] else math.inf,
             rank=3 if name.startswith(WHEEL) else _RANKS.get(name, 0),
+            sways=name in AGAINST_ODOMETRY,  # a robot on ice slides now this way, now that
             gain_words=_GAIN_WORDS.get(name, ()),
             offset_words=_OFFSET_WORDS.get(name, ()),
         )

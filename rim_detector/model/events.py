@@ -10,6 +10,7 @@ from rim_detector.model.motion import (
     STALL,
 )
 from rim_detector.observations import Attribution
+from rim_detector.prior import SWAY
 
 _NAVIGATION = "Look at the costmap there, for a passage too narrow or an obstacle that is not real."
 
@@ -38,6 +39,9 @@ TOLERATED = {ODOMETRY_JUMP: 2.0, LOCALISATION_JUMP: 20.0}
 OF_MOTION = {
     "spread": Attribution(
         "vibration", "", "Look for rough ground, a speed loop that oscillates, or stick-slip."
+    ),
+    SWAY: Attribution(
+        None, "", "Look for a slippery or rough floor, and trust the odometry less there."
     ),
     "delay": Attribution(
         "latency", "", "Look at the link that carries the commands, and at the computer's load."

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,17 +13,25 @@ from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.detect import noise
 from rim_detector.detect.describe import amount
 from rim_detector.detect.kinds.delay import lag_term
+from rim_detector.detect.kinds.events import EventWindow
 from rim_detector.detect.kinds.scores import ScoreWindow
 from rim_detector.detect.rim import Kind, Pass
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.observations import Attribution
+from rim_detector.prior import SWAY
 
 WIDER = 2.0  # times the usual standard deviation, up to which a spread is healthy
+_WIDER_IN_MOTION = 3.0  # the noise of a sound robot depends much on how it moves
 _SCORE_SD = 0.3  # of a block's log standard deviation, with what the model leaves uneven
+_BRIEF = 30  # blocks; one shake, as over a cable, is no RIM
+_PATIENCE = 5  # visits, after which a shift that is still unconfirmed is too erratic to be one
+_INEXACT = 0.5  # of a known shift
 _TRANSIENT = 0.2  # s: an error of timing that swings the residual of a healthy robot
 _MEDIAN_SQUARE = 0.455  # of a standard normal variable
 _LARGEST_SQUARE = 6.0  # that one row of a table counts for
-_IN_MEAN = 0.3  # share of the squared error, beyond which another kind explains it
+# A shift or a delay is the better kind if it explains these shares of the squared error between
+# blocks and within them. One that lasts a moment only leaves much within.
+_BETWEEN, _WITHIN = 0.55, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,16 +48,17 @@ class SpreadWindow(ScoreWindow):
         That stabilises the variance of the gamma likelihood (Bartlett and Kendall, 1946).
         """
         blocks = source.blocks
-        # Fresh draws have no blocks, so each one's own square stands in.
-        scatter = blocks.scatter if source.smooth else (blocks.residual - shifts) ** 2
-        seen = np.isfinite(scatter) & (blocks.weight > 0)
-        variance = np.where(seen, scatter, 0.0)
-        # The model knows how noise grows with the motion, but only as a long-run variance.
-        declared = blocks.samples[:, None] / np.where(seen, blocks.weight, np.inf)
-        ratios = (variance / (declared + 1e-300)).T
-        level = [np.median(r[s]) if s.any() else 0.0 for r, s in zip(ratios, seen.T, strict=True)]
-        usual = declared * (level if source.smooth else np.divide(level, _MEDIAN_SQUARE))
+        seen = (blocks.weight > 0) & (np.isfinite(blocks.scatter) | (not source.smooth))
+        declared = 1 / np.where(seen, blocks.weight, np.inf)
+        # Fresh draws have no scatter within a block, so each one's own square stands in.
+        slow = [prior.sways or not source.smooth for prior in source.schema.residual_priors]
+        square = np.minimum(blocks.residual**2, (blocks.residual - shifts) ** 2) * slow * seen
+        scatter = np.nan_to_num(blocks.scatter) * seen
+        variance = scatter + square
+        usual = _usual(scatter, blocks.samples[:, None] * declared, seen)
+        usual += np.maximum(_usual(square, declared, seen) / _MEDIAN_SQUARE, declared * slow)
         small = source.tolerance**2 + (_TRANSIENT * lag_term(source)) ** 2 + 1e-300
+        small += (_INEXACT * shifts) ** 2
         score = np.maximum(np.log((variance + small) / (usual + small)) / 2, -_SCORE_SD)
         fields = {"least": math.log(WIDER) / 2, "variance": variance, "usual": usual}
         names, weight = source.schema.residuals, seen / _SCORE_SD**2
@@ -68,13 +78,32 @@ class SpreadWindow(ScoreWindow):
         fields = {"variance": white**2 * usual, "usual": usual}
         return cls.scoring(source, source.schema.residuals, score, 1.0, weight, **fields)
 
+    @cached_property
+    def bursts(self) -> EventWindow:
+        """Where it comes in bursts, as on ice, their coincidence is surer than their mean."""
+        wide = np.where(self.blocks.weight > 0, self.blocks.residual > math.log(WIDER), np.nan)
+        source = replace(self.source, blocks=replace(self.source.blocks, events=wide))
+        return EventWindow.of(
+            replace(source, schema=replace(self.schema, events=self.schema.residuals))
+        )
+
     def is_best_kind(self, rows: Ints, axis: int) -> bool:
-        blocks, weight = self.source.blocks, self.source.blocks.weight[rows, axis]
-        terms = np.column_stack([self.source.terms[rows, axis], lag_term(self.source)[rows, axis]])
-        root, residual = np.sqrt(weight), blocks.residual[rows, axis]
+        source, rows = self.source, rows[self.blocks.weight[rows, axis] > 0]
+        if len(rows) < 2 or (self.smooth and np.ptp(rows) < _BRIEF):
+            return False
+        if (
+            self._ratio(rows, axis) < (_WIDER_IN_MOTION if self.least else WIDER)
+            or self.blocks.residual[rows, axis].mean() < self.least
+        ):
+            return False
+        visits = np.count_nonzero(np.diff(rows) > _BRIEF) + 1
+        if source.schema.residual_priors[axis].sways and visits >= _PATIENCE:
+            return True
+        weight, residual = source.blocks.weight[rows, axis], source.blocks.residual[rows, axis]
+        terms = np.column_stack([source.terms[rows, axis], lag_term(source)[rows, axis]])
+        root, scatter = np.sqrt(weight), np.nan_to_num(source.blocks.scatter[rows, axis])
         fitted = terms @ np.linalg.lstsq(terms * root[:, None], residual * root, rcond=None)[0]
-        whole = weight @ (residual**2 + np.nan_to_num(blocks.scatter[rows, axis]))
-        return bool(weight @ fitted**2 < _IN_MEAN * whole and self._ratio(rows, axis) > WIDER)
+        return bool(weight @ fitted**2 < weight @ (_BETWEEN * residual**2 + _WITHIN * scatter))
 
     def measure(
         self, rows: Ints, axes: Ints, passes: Sequence[Pass]
@@ -82,11 +111,11 @@ class SpreadWindow(ScoreWindow):
         names, priors = self.schema.residuals, self.source.schema.residual_priors
         size = {names[axis]: self._ratio(rows, axis) for axis in axes}
         wide = [axis for axis in axes if size[names[axis]] > WIDER] or axes[:1]
-        axis = min(wide, key=lambda axis: priors[axis].rank)
+        axis = wide[0] if priors[wide[0]].sways else min(wide, key=lambda axis: priors[axis].rank)
         sd = amount(math.sqrt(self.variance[rows, axis].mean()), priors[axis].unit)
         times = amount(size[names[axis]], "times")
         effect = f"{names[axis]} swings {times} as widely as usual (by {sd})"
-        return size, self.attributed(self.kind.value, effect)
+        return size, self.attributed(SWAY if priors[axis].sways else self.kind.value, effect)
 
     def _ratio(self, rows: Ints, axis: int) -> float:
         """Against the rest, since the RIM's own rows may have raised what is usual."""
@@ -100,3 +129,11 @@ class SpreadWindow(ScoreWindow):
         inside = np.minimum(inside, 3 * np.quantile(inside, 0.9))
         usual = np.minimum(ratio[rest], noise.CLIP**2).mean() if rest.any() else 1.0
         return min(math.sqrt(inside.mean() / (usual + 1e-300)), 1e6)
+
+
+def _usual(variance: Floats, declared: Floats, seen: Bools) -> Floats:
+    """The model knows how noise grows with the motion, and the data say how large it is."""
+    ratios = (variance / (declared + 1e-300)).T
+    return declared * [
+        np.median(r[s]) if s.any() else 0 for r, s in zip(ratios, seen.T, strict=True)
+    ]
