@@ -91,10 +91,10 @@ def test_a_jolt_is_not_a_rim_however_large():
     assert rims(drive(0, 2 * LAP, lambda c: np.abs(c["time"] - 70) < 1, slowdown=1.0)) == []
 
 
-def test_rough_ground_is_not_a_rim():
+def test_rough_ground_is_a_spread_and_no_shift():
     rows = drive(0, 6 * LAP, elsewhere)
     rows.residual[rows.context[:, 1] > 3] *= 15
-    assert rims(rows) == []
+    assert {rim.kind for rim in rims(rows)} == {"spread"}
 
 
 @pytest.mark.parametrize("lag_one", [0.0, 0.9])

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-
 from detect.circuit import confirmed, drive, elsewhere, patch
+
 from rim_detector.detect.detector import Detector
 from rim_detector.detect.rim import Kind
 from rim_detector.region import category_code

@@ -77,7 +77,7 @@ class EventWindow(ScoreWindow):
         at_risk = self.at_risk & (others <= 2 * self.blocks.residual.mean(axis=0))
         if not {*features}.isdisjoint(self.prior.signed):
             # What happens at rest, as a recovery does, is why the commands fell.
-            at_risk &= self.source.columns(self.prior.signed).any(axis=1)[:, None]
+            at_risk &= self.source.columns(self.prior.signed).any(axis=1, keepdims=True)
         onsets = self.onsets & at_risk
         if not (met := onsets[rows].any(axis=0)).any():
             return math.inf
