@@ -154,12 +154,6 @@ def _of_residuals(
         return replace(window, blocks=replace(blocks, residual=left.copy()))
 
     left, taken = blocks.residual.copy(), np.zeros(len(window), bool)
-    if Kind.DELAY in kinds and dependent:
-        delay = DelayWindow.of_rows(window)
-        fit = TableFit(delay, dependent, seed)
-        rims += run(fit, Kind.DELAY, len(LAGS))
-        left[:, delay.columns_used] -= fit.shifts
-        taken |= fit.taken
     two_point = TwoPointTest.applies(left)
     if Kind.SHIFT in kinds:
         independent = partial(TwoPointTest, blocks.residual) if two_point else MonteCarloTest
@@ -170,6 +164,12 @@ def _of_residuals(
             if not smallest.any() or (fit.size(rim) - 1.645 * rim.shift_sd > smallest).any()
         ]
         left -= fit.shifts
+        taken |= fit.taken
+    if Kind.DELAY in kinds and dependent:
+        delay = DelayWindow.of_rows(rest())
+        fit = TableFit(delay, dependent, seed)
+        rims += run(fit, Kind.DELAY, len(LAGS))
+        left[:, delay.columns_used] -= fit.shifts
         taken |= fit.taken
     # The spread of outcomes follows from their probability.
     if Kind.SPREAD in kinds and not two_point and np.count_nonzero(~taken) >= MIN_ROWS:
