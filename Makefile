@@ -28,7 +28,8 @@ COLCON = $(ACTIVATE) && python -m colcon --log-base $(WORKSPACE)/log build \
   --build-base $(WORKSPACE)/build --install-base $(WORKSPACE)/install
 IN_WORKSPACE := $(ACTIVATE) && source $(WORKSPACE)/install/local_setup.bash
 # ROS's pytest plugins crash a current pytest. Checked fields refuse what Humble always refuses.
-TEST_VARIABLES := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 ROS_PYTHON_CHECK_FIELDS=1
+# Without stored bytecode, each node that a test starts would spend seconds on its imports.
+TEST_VARIABLES := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 ROS_PYTHON_CHECK_FIELDS=1 PYTHONDONTWRITEBYTECODE=
 PARALLEL ?= -p xdist.plugin -n 2 --dist loadgroup
 
 help: ## List these targets

@@ -104,9 +104,11 @@ class Update:
         self._model.put(track, seed)
         rows = self._model.rows[track]
         self._model.measure_noise()
-        if track.beta.any():
+        # Choosing features is the costly step, and every large shift stands out in the other kinds.
+        if shows := track.beta.any() and self._model.is_best_kind(track):
             self._reshape(track)
-        if track in self._model.rows and (not track.beta.any() or self._lifecycle.parent_of(track)):
+            shows = track.beta.any()
+        if track in self._model.rows and (not shows or self._lifecycle.parent_of(track)):
             rows = rows | self._model.rows[track]
             self._model.remove(track)
         elif track in self._model.rows:
