@@ -1,6 +1,6 @@
 """Monitor a model that is not motion: the reward that a golf robot expects for a shot.
 
-Start `detector_node`, then this. It publishes shots until a RIM is confirmed, and prints it.
+Start `detector_node`, then this. It publishes shots until a RIM holds 50, and prints it.
 """
 
 from itertools import count
@@ -36,7 +36,8 @@ def main():
         publisher.publish(batch)
 
     node.create_timer(0.5, lambda: publisher.get_subscription_count() and shoot())
-    while not client.rims.findings:
+    # The first few shots behind the bump may be told apart by one of x and y alone.
+    while not any(rim.support >= 50 for rim in client.rims.findings):
         rclpy.spin_once(node)
     print(client.rims.findings[0].description)
     rclpy.shutdown()

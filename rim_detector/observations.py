@@ -20,6 +20,7 @@ MAX_EVENTS = 16
 MAX_CATEGORIES = 64  # values of one feature
 MAX_BATCH_ROWS = 20_000
 DRIFT_SDS = 5.0  # a shift of fewer SDs of a residual's drift is not reported
+GAIN_SDS = 3.0  # nor is one of fewer times its `gain_sd`
 
 
 class State(str, Enum):

@@ -13,7 +13,6 @@ from rim_detector.detect.extent import Extent
 from rim_detector.detect.matched_filter import MatchedFilter
 from rim_detector.detect.places import ellipse
 from rim_detector.detect.proposals import Proposals, sides
-from rim_detector.detect.rim import Kind
 from rim_detector.detect.spells import just_after
 from rim_detector.detect.window import CLIP, CONSTANT, CROSS, OWN, ResidualWindow, standard_error
 from rim_detector.region import Region
@@ -40,7 +39,7 @@ class Unexplained:
         window, prior = self._window, self._window.prior
         if not window.smooth or not len(new):
             return None
-        if window.kind is Kind.EVENTS:
+        if window.sparse:
             new = new[window.blocks.residual[new].any(axis=1)]
         ends = np.repeat(new, len(_LENGTHS))
         starts = np.maximum(ends + 1 - np.tile(_LENGTHS, len(new)), 0)
@@ -52,7 +51,7 @@ class Unexplained:
         index = np.flatnonzero(close)
         apart = np.abs((window.positions[index] @ [1, 1j]) - (centres @ [1, 1j])[:, None])
         stretches = (index >= starts[:, None]) & (index <= ends[:, None])
-        if window.kind is Kind.EVENTS:  # too sparse for a z
+        if window.sparse:  # too sparse for a z
             discs = (
                 ellipse(prior, c, r * r * np.eye(2)) for c, r in zip(centres, radii, strict=True)
             )
@@ -103,7 +102,7 @@ class Unexplained:
             for rank, fit in enumerate(fits)
             if rank < _TRIED or {*fit.region.features} <= usual
         ]
-        if window.kind is Kind.EVENTS:
+        if window.sparse:
             matched = MatchedFilter(excess.sum(axis=1), np.sign(self._weight.sum(axis=1)))
             regions += Proposals(window, matched, np.ones(len(window), bool), seed).preferred()
             regions = [_wide_enough(window, one) for one in regions]

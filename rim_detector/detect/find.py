@@ -122,61 +122,70 @@ def find_rims(
     with ThreadPoolExecutor(min(threads or _cores(), BATCH)) as pool:
         simulator = Simulator(pool, seed, progress or (lambda: None))
         if outcomes is None:
-            wanted, stated = (
-                {*map(Kind, kinds)} - {Kind.DELAY if times is None else None},
-                covariance is not None,
-            )
+            wanted, stated = _applicable(kinds, window, times is not None), covariance is not None
             rims = _of_residuals(window, wanted, stated, smallest, dependent, alpha, simulator)
         else:
             rims = _of_outcomes(window, predicted is not None, dependent, alpha, simulator)
     return [replace(rim, id=id) for id, rim in enumerate(rims, 1)]
 
 
+def _applicable(kinds: Sequence[str], window: ResidualWindow, timed: bool) -> list[Kind]:
+    """Those of `kinds` that these residuals can show, in the order in which they are sought."""
+    can_be_late = timed and window.blocks.predicted.any()
+    possible = [Kind.SHIFT, *([Kind.DELAY] if can_be_late else []), Kind.SPREAD]
+    if not (wanted := [kind for kind in possible if kind in kinds]):
+        raise RimError("events need outcomes, and a delay needs times and predicted")
+    return wanted
+
+
 def _of_residuals(
     window: ResidualWindow,
-    kinds: set[Kind],
+    kinds: list[Kind],
     stated: bool,
     smallest: Floats,
     dependent: Test | None,
     alpha: float | None,
     simulator: Simulator,
 ) -> list[Rim]:
-    """Each kind is sought in what the kinds before it leave."""
-    blocks, seed, rims = window.blocks, simulator.seed, []
-    kinds -= {Kind.EVENTS} if blocks.predicted.any() else {Kind.EVENTS, Kind.DELAY}
+    blocks, seed = window.blocks, simulator.seed
+    two_point = TwoPointTest.applies(blocks.residual)
 
     def run(fit: TableFit, kind: Kind, tries: int = 1) -> list[Rim]:
         share = kind.share / sum(one.share for one in kinds) / tries
         fit.run(alpha and alpha * share, simulator)
         return [replace(r, p_value=r.p_value and min(r.p_value / share, 1.0)) for r in fit.rims()]
 
-    def rest() -> ResidualWindow:
-        return replace(window, blocks=replace(blocks, residual=left.copy()))
+    def in_turn(order: list[Kind]) -> list[Rim]:
+        """Each kind is sought in what the kinds before it leave."""
+        left, taken, rims = blocks.residual.copy(), np.zeros(len(window), bool), []
+        for kind in order:
+            rest = replace(window, blocks=replace(blocks, residual=left))
+            if kind is Kind.SHIFT:
+                test = partial(TwoPointTest, blocks.residual) if two_point else MonteCarloTest
+                fit = TableFit(rest, dependent or test, seed, stated)
+                rims += [rim for rim in run(fit, kind) if _is_large(fit, rim, smallest)]
+                left, taken = left - fit.shifts, taken | fit.taken
+            elif kind is Kind.DELAY and dependent:
+                fit = TableFit(delay := DelayWindow.of_rows(rest), dependent, seed)
+                rims += run(fit, kind, len(LAGS))
+                left[:, delay.columns_used] -= fit.shifts
+                taken |= fit.taken
+            # The spread of outcomes follows from their probability.
+            elif not two_point and np.count_nonzero(~taken) >= MIN_ROWS:
+                spread = SpreadWindow.of_rows(rest, ~taken)
+                fit = TableFit(spread, dependent or ShuffleTest, seed, relative=True, taken=taken)
+                rims += run(fit, kind)
+        return sorted(rims, key=lambda rim: list(Kind).index(rim.kind))
 
-    left, taken = blocks.residual.copy(), np.zeros(len(window), bool)
-    two_point = TwoPointTest.applies(left)
-    if Kind.SHIFT in kinds:
-        independent = partial(TwoPointTest, blocks.residual) if two_point else MonteCarloTest
-        fit = TableFit(rest(), dependent or independent, seed, stated)
-        rims += [
-            rim
-            for rim in run(fit, Kind.SHIFT)
-            if not smallest.any() or (fit.size(rim) - 1.645 * rim.shift_sd > smallest).any()
-        ]
-        left -= fit.shifts
-        taken |= fit.taken
-    if Kind.DELAY in kinds and dependent:
-        delay = DelayWindow.of_rows(rest())
-        fit = TableFit(delay, dependent, seed)
-        rims += run(fit, Kind.DELAY, len(LAGS))
-        left[:, delay.columns_used] -= fit.shifts
-        taken |= fit.taken
-    # The spread of outcomes follows from their probability.
-    if Kind.SPREAD in kinds and not two_point and np.count_nonzero(~taken) >= MIN_ROWS:
-        spread = SpreadWindow.of_rows(rest(), ~taken)
-        fit = TableFit(spread, dependent or ShuffleTest, seed, relative=True, taken=taken)
-        rims += run(fit, Kind.SPREAD)
-    return sorted(rims, key=lambda rim: list(Kind).index(rim.kind))
+    rims = in_turn(kinds)
+    if {Kind.SHIFT, Kind.DELAY} <= {rim.kind for rim in rims}:
+        # Either can pass for pieces of the other, so the account with fewer RIMs is taken.
+        rims = min(rims, in_turn([Kind.DELAY, Kind.SHIFT, *kinds[2:]]), key=len)
+    return rims
+
+
+def _is_large(fit: TableFit, rim: Rim, smallest: Floats) -> bool:
+    return not smallest.any() or bool((fit.size(rim) - 1.645 * rim.shift_sd > smallest).any())
 
 
 def _of_outcomes(

@@ -11,7 +11,6 @@ import numpy as np
 from rim_detector.arrays import Bools
 from rim_detector.detect.categories import best_values
 from rim_detector.detect.matched_filter import MatchedFilter
-from rim_detector.detect.rim import Kind
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.prior import FeaturePrior
 from rim_detector.region import Region
@@ -46,7 +45,7 @@ class Proposals:
         yield from best_values(self._window, self._matched, self._rows)
         for region in self._ranges(tuple(names)):
             yield from self._plainer(region)
-        if self._window.kind is Kind.EVENTS:  # too few for FS-RIM to pick the pair
+        if self._window.sparse:  # too few for FS-RIM to pick the pair
             yield from self._pairs()
 
     def _pairs(self) -> Iterator[Region]:

@@ -121,12 +121,12 @@ class Tracker:
         new = np.flatnonzero(window.blocks.time >= since)
         promising = window.is_promising(new, 1)
         # Events are few, so all of them are searched afresh whenever another comes.
-        search = search if window.kind is not Kind.EVENTS else promising or thorough
+        search = (promising or thorough) if window.sparse else search
         if not (tracks or promising or search):
             return None
         room = MAX_CONFIRMED - sum(one.stage is Stage.CONFIRMED for one in self.tracks)
         model = TrackedShifts(window, tracks)
-        for stale in model.candidates() if search and window.kind is Kind.EVENTS else ():
+        for stale in model.candidates() if search and window.sparse else ():
             if math.log(stale.rim.p_value or 1) > WITHDRAWN:
                 model.remove(stale)
         alpha *= window.updates_per_look(self._settings.period)

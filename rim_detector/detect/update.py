@@ -16,7 +16,7 @@ from rim_detector.detect.matched_filter import MatchedFilter
 from rim_detector.detect.memory import KEPT_PER_RIM
 from rim_detector.detect.passes import changed_since
 from rim_detector.detect.reshape import adopt
-from rim_detector.detect.rim import Kind, Stage
+from rim_detector.detect.rim import Stage
 from rim_detector.detect.selection import Selection
 from rim_detector.detect.spells import best_spell, keep_onset, on_and_off
 from rim_detector.detect.track import Track, TrackedShifts
@@ -130,7 +130,7 @@ class Update:
         features = best.extent.published(clock).features
         changes = (one.stage is Stage.CONFIRMED and one.rim.features != features for one in members)
         # Any few events fit some small region best, so theirs must always pass.
-        if any(changes) or self._window.kind is Kind.EVENTS:
+        if any(changes) or self._window.sparse:
             others = model.settled(*members)
             alone = JointShiftModel(self._window, [one for one in model.rows if one not in members])
             for extent in best.extents:

@@ -11,7 +11,7 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.detect.blocks import Blocks
 from rim_detector.detect.rim import Kind
-from rim_detector.observations import DRIFT_SDS, Schema
+from rim_detector.observations import DRIFT_SDS, GAIN_SDS, Schema
 from rim_detector.prior import FeaturePrior
 from rim_detector.region import Region
 
@@ -22,7 +22,6 @@ CLIP = 2.5  # standard deviations that one block can count for
 # passes for noise until it is fitted, and so would hide itself.
 FOR_FITTING, FOR_TESTING = (1,), (8, 24)
 
-_GAIN_SDS = 3.0
 _CRAWL = 0.75  # of the usual prediction
 _SLACK = 1.25  # of a known shift
 _SCREENED = 6
@@ -35,6 +34,7 @@ class ResidualWindow:
     """n blocks of a stream, or n rows of a table. The schema has its priors filled in."""
 
     kind: ClassVar[Kind] = Kind.SHIFT
+    sparse: ClassVar[bool] = False  # whether the evidence lies in a few blocks, as events do
 
     blocks: Blocks
     schema: Schema
@@ -156,7 +156,7 @@ class ResidualWindow:
         matters = np.maximum(self.min_shift * scale, [prior.floor for prior in priors])
         # These errors are the same in block after block, so they never average out.
         drift, gain_sd = (np.array(sd or none) for sd in (schema.drift, schema.gain_sd))
-        return np.sqrt(matters**2 + (DRIFT_SDS * drift) ** 2 + (_GAIN_SDS * gain_sd * size) ** 2)
+        return np.sqrt(matters**2 + (DRIFT_SDS * drift) ** 2 + (GAIN_SDS * gain_sd * size) ** 2)
 
     def weigh(self, values: Floats, weight: Floats, rows: slice | Ints = slice(None)) -> Floats:
         """Σ⁻¹ values, for the values and weights of these rows."""

@@ -73,7 +73,7 @@ def diagnose(evidence: RimEvidence) -> Attribution | None:
     # Wheels of another size or track look the same as slip, but are not bound to a place.
     if best.cause == SLIP and not evidence.is_place:
         return None
-    if best.cause == DRAG and _is_reversed_on_the_way_back(evidence, fitted, twist[:, 0]):
+    if best.cause == DRAG and is_reversed_on_the_way_back(evidence, fitted, twist[:, 0]):
         best = best._replace(cause=SLOPE)
     return _in_words(best, size)
 
@@ -159,7 +159,7 @@ def _is_borne_out(evidence: RimEvidence, fitted: Floats, weight: Floats) -> bool
     return shared and s1.sum() > _LEAST_FIT * (weight * free * (2 * own - free)).sum()
 
 
-def _is_reversed_on_the_way_back(evidence: RimEvidence, shift: Floats, speed: Floats) -> bool:
+def is_reversed_on_the_way_back(evidence: RimEvidence, shift: Floats, speed: Floats) -> bool:
     """Whether the same floor, driven the other way, clearly shows the opposite of `shift`."""
     features = evidence.schema.features
     if not {*_POSE} <= {*features}:

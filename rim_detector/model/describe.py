@@ -7,11 +7,11 @@ from math import hypot, inf
 
 from rim_detector.model.coverage import Coverage
 from rim_detector.model.drive import CAR, OMNIDIRECTIONAL, Dynamics
-from rim_detector.model.effort import EFFORT_UNITS, GAIN_SDS, POWER, TORQUE, Effort
+from rim_detector.model.effort import EFFORT_UNITS, POWER, TORQUE, Effort
 from rim_detector.model.motion import AXES, UNITS, WZ
 from rim_detector.model.response import Response
 from rim_detector.model.source import WHEEL, Source, axis_of
-from rim_detector.observations import DRIFT_SDS
+from rim_detector.observations import DRIFT_SDS, GAIN_SDS
 
 WORDS = {
     "vx": "forward speed",

@@ -13,30 +13,28 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.model.motion import STILL, VX, WZ, MotionLog
-from rim_detector.model.source import WHEEL, Noise
+from rim_detector.model.source import ANY, SIZE, WHEEL, Noise
 from rim_detector.model.trailing import Trailing
 from rim_detector.settings.declare import setting
 
 TORQUE, POWER = "drive_effort", "battery_power"
 EFFORT_UNITS = {TORQUE: "N·m", POWER: "W"}
 JOINT_EFFORT = "effort_"  # with a joint's name, a channel
-GAIN_SDS = 3.0  # a shift of fewer times `gain_sd` is not reported
 _WINDOW = 0.2  # s over which speeds are differenced
 _MAX_READING = 1e6
-_ANY, _SIZE = (-1e9, 1e9), (0, 1e9)
 
 
 @dataclass(frozen=True)
 class Terms:
     """A number for each thing that torque depends on. Power depends on each times the speed."""
 
-    friction: float = setting(0.0, "1 in any motion.", range=_ANY)
-    speed: float = setting(0.0, "The wheels' mean speed, m/s.", range=_ANY)
-    turning: float = setting(0.0, "The share of that which turns the base.", range=_ANY)
-    scrub: float = setting(0.0, "The square of that share.", range=_ANY)
-    acceleration: float = setting(0.0, "Along the path, m/s².", range=_ANY)
-    turn_acceleration: float = setting(0.0, "Of the turn, at the wheels, m/s².", range=_ANY)
-    steering: float = setting(0.0, "The size of any change of the turn, m/s².", range=_ANY)
+    friction: float = setting(0.0, "1 in any motion.", range=ANY)
+    speed: float = setting(0.0, "The wheels' mean speed, m/s.", range=ANY)
+    turning: float = setting(0.0, "The share of that which turns the base.", range=ANY)
+    scrub: float = setting(0.0, "The square of that share.", range=ANY)
+    acceleration: float = setting(0.0, "Along the path, m/s².", range=ANY)
+    turn_acceleration: float = setting(0.0, "Of the turn, at the wheels, m/s².", range=ANY)
+    steering: float = setting(0.0, "The size of any change of the turn, m/s².", range=ANY)
 
 
 FRICTION, SPEED, TURNING, SCRUB, ACCELERATION, TURN_ACCELERATION, STEERING = range(7)
@@ -48,17 +46,17 @@ class Effort:
 
     name: str = setting(TORQUE, "The residual.", choices=tuple(EFFORT_UNITS))
     signed: tuple[str, ...] = setting((), "Joints whose effort has a sign. Empty: sizes are used.")
-    scale: float = setting(1.0, "-1 for a battery whose current has the wrong sign.", range=_ANY)
+    scale: float = setting(1.0, "-1 for a battery whose current has the wrong sign.", range=ANY)
     arm: float = setting(0.25, "From the middle of the base to a wheel.", "m", (1e-3, 100))
     lag: float = setting(0.0, "The reading is a mean over this long.", "s", (0, 10))
     gain: Terms = field(default_factory=Terms)
-    idle: float = setting(0.0, "Power that does not depend on the motion.", range=_ANY)
+    idle: float = setting(0.0, "Power that does not depend on the motion.", range=ANY)
     least: Terms = field(default_factory=Terms)  # motion is judged from here
     most: Terms = field(default_factory=Terms)  # to here
-    usual: float = setting(0.0, "The median in motion.", range=_ANY)
+    usual: float = setting(0.0, "The median in motion.", range=ANY)
     gain_sd: float = setting(0.0, "Relative wander that is normal.", range=(0, 1))
     noise: Noise = field(default_factory=Noise)
-    drift: float = setting(0.0, "SD of slow wander that is normal.", range=_SIZE)
+    drift: float = setting(0.0, "SD of slow wander that is normal.", range=SIZE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -72,4 +72,4 @@ def _is_slope(evidence: RimEvidence, column: int, shift: float) -> bool:
             return True
     pattern = np.zeros_like(evidence.predicted)
     pattern[:, column] = shift
-    return causes._is_reversed_on_the_way_back(evidence, pattern, speed)
+    return causes.is_reversed_on_the_way_back(evidence, pattern, speed)

@@ -11,7 +11,6 @@ from rim_detector.model.blocks import Blocks, robust_sd, running_median
 from rim_detector.model.effort import (
     ACCELERATION,
     FRICTION,
-    GAIN_SDS,
     JOINT_EFFORT,
     POWER,
     SPEED,
@@ -26,7 +25,7 @@ from rim_detector.model.fit_source import Run
 from rim_detector.model.healthy import PREFER_IDEAL, Regression, huber, unshifted
 from rim_detector.model.motion import moving
 from rim_detector.model.source import WHEEL, Noise, Source, noise_terms
-from rim_detector.observations import DRIFT_SDS
+from rim_detector.observations import DRIFT_SDS, GAIN_SDS
 
 # Friction changes with temperature and tyres, and no floor is quite level. A battery's power
 # includes the idle draw, so the same change is a smaller share of it.

@@ -15,16 +15,16 @@ from rim_detector.settings.declare import setting
 WHEEL = "wheel_"
 # These are compared with the odometry, and so see slip. The others are compared with the command.
 AGAINST_ODOMETRY = ("gyro_wz", "loc_vx", "loc_wz")
-_ANY, _SIZE = (-1e9, 1e9), (0, 1e9)
+ANY, SIZE = (-1e9, 1e9), (0, 1e9)
 
 
 @dataclass(frozen=True)
 class Gain:
     """The reading per unit of each axis."""
 
-    vx: float = setting(0.0, "Per m/s forward.", range=_ANY)
-    vy: float = setting(0.0, "Per m/s to the left.", range=_ANY)
-    wz: float = setting(0.0, "Per rad/s.", range=_ANY)
+    vx: float = setting(0.0, "Per m/s forward.", range=ANY)
+    vy: float = setting(0.0, "Per m/s to the left.", range=ANY)
+    wz: float = setting(0.0, "Per rad/s.", range=ANY)
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,10 @@ class Noise:
     """Parts, added in squares, of the SD of a residual's mean over one second of many."""
 
     constant: float = setting(1e-3, "At any speed.", range=(1e-9, 1e9))
-    per_speed: float = setting(0.0, "Per m/s.", range=_SIZE)
-    per_turn: float = setting(0.0, "Per rad/s.", range=_SIZE)
-    per_speed_change: float = setting(0.0, "Per m/s of recent change.", range=_SIZE)
-    per_turn_change: float = setting(0.0, "Per rad/s of recent change.", range=_SIZE)
+    per_speed: float = setting(0.0, "Per m/s.", range=SIZE)
+    per_turn: float = setting(0.0, "Per rad/s.", range=SIZE)
+    per_speed_change: float = setting(0.0, "Per m/s of recent change.", range=SIZE)
+    per_turn_change: float = setting(0.0, "Per rad/s of recent change.", range=SIZE)
 
     def at(self, speed: float) -> float:
         """On a steady straight."""
@@ -46,12 +46,12 @@ class Noise:
 class Source:
     """residual = scale × reading − gain · twist − bias"""
 
-    scale: float = setting(1.0, "From the driver's unit to m/s or rad/s.", range=_ANY)
+    scale: float = setting(1.0, "From the driver's unit to m/s or rad/s.", range=ANY)
     gain: Gain = field(default_factory=Gain)
-    bias: float = setting(0.0, "Added to the reading while moving.", range=_ANY)
+    bias: float = setting(0.0, "Added to the reading while moving.", range=ANY)
     gain_sd: float = setting(0.0, "Relative standard error of the gain.", range=(0, 1))
     noise: Noise = field(default_factory=Noise)
-    drift: float = setting(0.0, "SD of slow wander that the noise does not explain.", range=_SIZE)
+    drift: float = setting(0.0, "SD of slow wander that the noise does not explain.", range=SIZE)
     spike: float = setting(6.0, "A lone sample this many SDs off is a spike.", range=(1, 1e9))
 
     def stray(self, speed: float, seconds: float) -> float:

@@ -28,11 +28,12 @@ def test_both_routes_give_the_same_observations(tmp_path, model):
         read = Observations.concatenate(list(observe_bag(bag, Observer(Settings(), model))))
     direct = observations(run, model)
 
-    assert direct.schema.features == read.schema.features
+    # The direct route makes the paper's 100 features, and the IMU's are not among those.
+    assert (*direct.schema.features, "pitch", "vibration") == read.schema.features
     assert direct.schema.residuals == read.schema.residuals
     assert (direct.valid == read.valid).mean() > 0.98
     assert np.quantile(abs(direct.residual - read.residual), 0.9, axis=0).max() < 0.002
-    gaps = np.nanquantile(abs(direct.context - read.context), 0.9, axis=0)
+    gaps = np.nanquantile(abs(direct.context - read.context[:, :100]), 0.9, axis=0)
     assert gaps[:11].max() < 1e-4
     assert gaps[11:].max() < 0.1  # depth and rays have noise of their own
 

@@ -34,6 +34,7 @@ class EventWindow(ScoreWindow):
     the test counts only the onsets of episodes."""
 
     kind = Kind.EVENTS
+    sparse = True
 
     @classmethod
     def of(cls, source: ResidualWindow) -> EventWindow:

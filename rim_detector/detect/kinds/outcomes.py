@@ -26,6 +26,7 @@ class OutcomeWindow(ScoreWindow):
     """The source's residual is the outcome. The score is that of a shift in the log odds."""
 
     kind = Kind.EVENTS
+    sparse = True
 
     @classmethod
     def of(cls, source: ResidualWindow, stated: bool) -> OutcomeWindow:
