@@ -80,7 +80,8 @@ def test_topics_are_found_late_whatever_their_type_and_qos(graph):
     graph.until(lambda: latest(batches, "cmd_vx") == 0.5)
     numbers = [batch.sequence for batch in batches if batch.time]
     assert numbers == list(range(1, len(numbers) + 1))
-    assert batches[-1].state == "calibrating"
+    # The robot moved with no command while each topic was found, which may leave it blind a while.
+    graph.until(lambda: batches[-1].state == "calibrating")
 
 
 def test_static_transforms_from_before_the_start_are_read(graph):
