@@ -157,7 +157,9 @@ class Selection(Generic[Part]):
 
     def _is_compact(self, option: Explanation[Part]) -> bool:
         met = self._window.positions[option.rows[0] & (self._matched.log_ratio > 0)]
-        region = option.extent.region
+        region, place = option.extent.region, self._window.prior.place
+        if self._window.smooth and len({*place} & {*region.features}) == 1:
+            return False  # x without y runs across the whole map
         return not self._on_path(region) or places.is_compact(self._window.prior, region, met)
 
     def _is_same_fault(self, rows: list[Bools]) -> bool:
