@@ -171,7 +171,7 @@ def _of_residuals(
                 left[:, delay.columns_used] -= fit.shifts
                 taken |= fit.taken
             # The spread of outcomes follows from their probability.
-            elif not two_point and np.count_nonzero(~taken) >= MIN_ROWS:
+            elif kind is Kind.SPREAD and not two_point and np.count_nonzero(~taken) >= MIN_ROWS:
                 spread = SpreadWindow.of_rows(rest, ~taken)
                 fit = TableFit(spread, dependent or ShuffleTest, seed, relative=True, taken=taken)
                 rims += run(fit, kind)

@@ -10,9 +10,9 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats
 from rim_detector.model.drive import Expected
 from rim_detector.model.motion import STILL, VX, VY, WZ
+from rim_detector.model.source import SIZE
 from rim_detector.settings.declare import setting
 
-_SIZE = (0, 1e9)
 _SEEN = 0.5  # s that a speed must have lasted in all
 _HELD_FOR_GOOD = 5.0  # s of silence after which a base is taken to have no timeout
 
@@ -27,12 +27,12 @@ _ADDED = np.array([*(5 * STILL[SPEED_AXES]), 0.1, 0.3, 0.15])
 
 @dataclass(frozen=True)
 class Coverage:
-    forward: float = setting(0.0, "Fastest forward speed.", "m/s", _SIZE)
-    reverse: float = setting(0.0, "Fastest reverse speed.", "m/s", _SIZE)
-    sideways: float = setting(0.0, "Fastest sideways speed.", "m/s", _SIZE)
-    turn: float = setting(0.0, "Fastest turn, either way.", "rad/s", _SIZE)
-    speed_change: float = setting(0.0, "Most abrupt change of speed.", "m/s", _SIZE)
-    turn_change: float = setting(0.0, "Most abrupt change of yaw rate.", "rad/s", _SIZE)
+    forward: float = setting(0.0, "Fastest forward speed.", "m/s", SIZE)
+    reverse: float = setting(0.0, "Fastest reverse speed.", "m/s", SIZE)
+    sideways: float = setting(0.0, "Fastest sideways speed.", "m/s", SIZE)
+    turn: float = setting(0.0, "Fastest turn, either way.", "rad/s", SIZE)
+    speed_change: float = setting(0.0, "Most abrupt change of speed.", "m/s", SIZE)
+    turn_change: float = setting(0.0, "Most abrupt change of yaw rate.", "rad/s", SIZE)
     silence: float = setting(inf, "Longest that a command to move was held.", "s", (0, inf))
 
     @staticmethod
