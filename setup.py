@@ -53,9 +53,14 @@ class InstallWithRos(install):
             shutil.copytree(prefix, self.install_data, dirs_exist_ok=True)
 
 
+def requirements(name):
+    return (ROOT / "requirements" / f"{name}.txt").read_text().splitlines()
+
+
 with_ros = {"distclass": RosDistribution, "cmdclass": {"install": InstallWithRos}}
 sees_ros = "AMENT_PREFIX_PATH" in os.environ and find_spec("rosidl_adapter")
 setup(
-    install_requires=(ROOT / "requirements" / "runtime.txt").read_text().splitlines(),
+    install_requires=requirements("runtime"),
+    extras_require={"fleet": requirements("fleet")},
     **(with_ros if sees_ros else {}),
 )

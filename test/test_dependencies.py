@@ -30,7 +30,7 @@ def test_optional_libraries_are_imported_only_on_use():
 
 
 def test_every_import_is_declared():
-    declared = KEYS | required("runtime") | required("notebook")
+    declared = KEYS | required("runtime") | required("notebook") | required("fleet")
     built_in = sys.stdlib_module_names | {"rim_detector", "compression"}  # the last from 3.14 on
     files = [*ROOT.glob("rim_detector/**/*.py"), *ROOT.glob("launch/*.py")]
     assert {name for path in files for name in imported(path)} - built_in - declared == set()
