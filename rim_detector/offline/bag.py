@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rosbags.serde import SerdeError
 from rosbags.typesys import TypesysError
 from tqdm import tqdm
 
@@ -27,14 +27,14 @@ from rim_detector.observe.topics import (
     pick_topics,
 )
 from rim_detector.offline.bag_commands import ChosenCommand, choose_command
+from rim_detector.offline.bag_decoding import Decoder, decoded
 from rim_detector.offline.bag_files import open_files
 from rim_detector.offline.bag_recorded import Recording
-from rim_detector.offline.bag_salvage import Channel, unpack, zstd
-from rim_detector.offline.bag_types import field_types, types_of
+from rim_detector.offline.bag_salvage import Channel
+from rim_detector.offline.bag_types import field_types
 from rim_detector.settings import Settings
 
-MAX_MESSAGE_BYTES = 128 * 2**20
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # no CDR message starts like this
+_ALLOCATIONS = 100_000  # between runs of the garbage collector, while a bag is open
 
 
 class Bag:
@@ -51,6 +51,10 @@ class Bag:
             self._settings = settings
             self._pick(settings)
             self.recording = Recording(self.start_time) if OBSERVATIONS in self._topics else None
+            # Messages are decoded by the thousand and hold no cycles. By default each such
+            # chunk would set off the collector, for a fifth of the reading time.
+            stack.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(_ALLOCATIONS)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Bag:
@@ -100,9 +104,9 @@ class Bag:
         return self._read({role: t for role, t in topics.items() if roles is None or role in roles})
 
     def _read(self, topics: Mapping[str, Topic]) -> Iterator[tuple[str, Any, float]]:
-        plan = {
-            channel: (wanted, decode)
-            for channel, decode in self._decoders.items()
+        roles = {
+            channel: wanted
+            for channel in self._decoders
             if (wanted := [role for role, topic in topics.items() if topic.name == channel.topic])
         }
         unreadable: Counter[str] = Counter()
@@ -112,18 +116,15 @@ class Bag:
             desc=self.path.name, total=total, bar_format=shape, leave=False, disable=None
         ) as bar:
             for file in self._files:
-                for channel, nanoseconds, data in file.records(plan):
+                for channel, nanoseconds, message in decoded(file.records(roles), self._decoders):
                     time = (nanoseconds - self._start) / 1e9
                     if bar.n + 1 < time <= total:
                         bar.update(time - bar.n)
-                    wanted, decode = plan[channel]
-                    try:
-                        message = decode(data)
-                    except (SerdeError, RimError, zstd.ZstdError):
+                    if message is None:
                         unreadable[channel.topic] += 1
                         self._unreadable |= unreadable
                         continue
-                    for role in wanted:
+                    for role in roles[channel]:
                         yield role, message, time
 
     def _pick(self, settings: Settings) -> None:
@@ -136,13 +137,13 @@ class Bag:
         self._topics = picks.topics
         self._commands = {topic.name: topic for topic in picks.commands}
         self._notes += picks.notes
-        self._decoders: dict[Channel, Callable[[bytes], Any]] = {}
+        self._decoders: dict[Channel, Decoder] = {}
         for channel, is_ros1 in channels.items():
             roles = [role for role, topic in self._topics.items() if topic.name == channel.topic]
             if not roles and channel.topic not in self._commands:
                 continue
             try:
-                self._decoders[channel] = _decoder(channel, is_ros1)
+                self._decoders[channel] = Decoder(channel, is_ros1)
             except (TypesysError, KeyError) as error:
                 note = f"the bag does not define {channel.type}, the type of {channel.topic}"
                 needed = {*REQUIRED, OBSERVATIONS}
@@ -164,18 +165,3 @@ def _choose(available: list[tuple[str, str]], settings: Settings) -> Picks:
     for topic in recorded.topics.values():
         picks.notes.append(f"not using the recorded {topic.name}; set topics.observations to it")
     return picks
-
-
-def _decoder(channel: Channel, is_ros1: bool) -> Callable[[bytes], Any]:
-    """Only the types that are read get parsed, so unknown ones do no harm."""
-    store = types_of(channel)
-    deserialize = store.deserialize_ros1 if is_ros1 else store.deserialize_cdr
-
-    def decode(data: bytes) -> Any:
-        if not is_ros1 and data[:4] == _ZSTD_MAGIC:
-            data = unpack(data, b"zstd")
-        if len(data) > MAX_MESSAGE_BYTES:
-            raise RimError("the message is too large")
-        return deserialize(data, channel.type)
-
-    return decode

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
@@ -46,10 +46,15 @@ _DEFINITIONS = {
 
 def types_of(channel: Channel) -> Typestore:
     """A store that holds the channel's type. Raises TypesysError or KeyError if there is none."""
-    store = get_typestore(Stores.EMPTY) if channel.definition else standard_types()
-    if channel.definition:
-        store.register(get_types_from_msg(channel.definition, channel.type))
-    store.get_msgdef(channel.type)
+    return _store(channel.type, channel.definition)
+
+
+@lru_cache(maxsize=256)  # rosbags takes some 50 ms to generate a type's code
+def _store(kind: str, definition: str) -> Typestore:
+    store = get_typestore(Stores.EMPTY) if definition else standard_types()
+    if definition:
+        store.register(get_types_from_msg(definition, kind))
+    store.get_msgdef(kind)
     return store
 
 
