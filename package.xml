@@ -35,6 +35,8 @@
   <exec_depend>visualization_msgs</exec_depend>
 
   <!-- The rest of requirements/runtime.txt comes from pip, which rosdep and bloom refuse to run. -->
+  <exec_depend>python3-jinja2</exec_depend>
+  <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>

@@ -35,7 +35,6 @@ def run(arguments: argparse.Namespace) -> int:
     from rim_detector.offline.mcap import check_mcap, write_mcap
     from rim_detector.offline.replay import replay
     from rim_detector.offline.report.page import check_output
-    from rim_detector.offline.report.replay import write_replay_report
     from rim_detector.settings import Settings
 
     if arguments.report:
@@ -58,6 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
     no_verdict = "" if result.status.state.value == "watching" else result.status.reason
     status = gate.conclude(_text(result), _content(result), findings, no_verdict)
     if arguments.report:
+        from rim_detector.offline.report.replay import write_replay_report
+
         write_replay_report(arguments.report, result)
         tell(f"Wrote {arguments.report}.")
     if arguments.mcap:

@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> int:
     lines = [f"{found} in {size}.", *(f"RIM {rim.id}: {rim}" for rim in rims)]
     notes = [*roles.notes]
     no_verdict = f"under {FEW_ROWS} rows could show only a huge RIM" * (roles.rows < FEW_ROWS)
-    if not rims and (wander := _wander(roles)):
+    if wander := "" if rims else _wander(roles):
         no_verdict = "a residual wanders"
         lines.append(wander)
         notes.append(wander)
@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.report:
         from rim_detector.offline.report.scan import write_scan_report
 
-        write_scan_report(arguments.report, arguments.table.name, roles, rims, options)
+        write_scan_report(arguments.report, arguments.table.name, roles, rims, options, wander)
         tell(f"Wrote {arguments.report}.")
     return status
 

@@ -1,16 +1,17 @@
 """A RIM's picture shows its region where it is."""
 
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
+from offline.report_runs import dotted
 
+from rim_detector.detect.draw import GREY, ORANGE
 from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.errors import RimError
 from rim_detector.region import Region
 
-Figure = pytest.importorskip("matplotlib.figure").Figure
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
 RNG = np.random.default_rng(0)
@@ -35,6 +36,12 @@ def drawn(rim, *rows, **options):
     ax = Figure((3, 2), 30).subplots()
     assert rim.plot(*rows, ax=ax, **options) is ax
     return ax
+
+
+def shows(ax, colour, x, y):
+    """Whether the dots of a colour lie at these points, and cover them all."""
+    apart = np.abs(dotted(ax, colour)[:, None] - np.column_stack([x, y])).max(axis=2)
+    return apart.min(axis=1).max() < 0.01 and apart.min(axis=0).max() < 0.2
 
 
 def shaded(ax, x, y=0.5):
@@ -63,7 +70,9 @@ def test_a_range_is_shaded_under_the_clearest_residual():
     ax = drawn(rim(X), CONTEXT, RESIDUALS)
     assert (ax.get_xlabel(), ax.get_ylabel()) == ("x", "loud")
     assert [shaded(ax, x) for x in (0.9, 1.1, 1.9, 2.1)] == [False, True, True, False]
-    assert ([CONTEXT["x"], RESIDUALS["loud"]] == ax.collections[1].get_offsets().T).all()
+    inside = np.abs(CONTEXT["x"] - 1.5) < 0.5
+    assert shows(ax, ORANGE, CONTEXT["x"][inside], RESIDUALS["loud"][inside])
+    assert shows(ax, GREY, CONTEXT["x"][~inside], RESIDUALS["loud"][~inside])
 
 
 def test_angles_wrap_and_every_spell_is_shaded():
@@ -77,15 +86,17 @@ def test_angles_wrap_and_every_spell_is_shaded():
 def test_a_place_is_outlined_and_rows_outside_in_a_third_feature_are_grey():
     ax = drawn(rim(PLACE.intersection(TOOL)), CONTEXT, RESIDUALS)
     assert shaded(ax, 1.5, -1.8) and not shaded(ax, 1.9, -1.8)
-    (grey,) = (one for one in ax.collections if one.get_label() == "outside in tool")
-    assert len(grey.get_offsets()) == np.count_nonzero(CONTEXT["tool"] == "saw")
+    saw = (CONTEXT["tool"] == "saw") & np.isfinite(CONTEXT["y"])
+    (faint,) = (one.get_color() for one in ax.lines if one.get_label() == "outside in tool")
+    assert shows(ax, faint, CONTEXT["x"][saw], CONTEXT["y"][saw])
 
 
 def test_arrays_are_read_in_the_order_of_the_search():
     late = rim(LATE, feature_names=("x", "time"))
     residuals = np.column_stack([*RESIDUALS.values()])
     ax = drawn(late, CONTEXT["x"], residuals, times=CONTEXT["time"], features="x", residual="quiet")
-    assert ([CONTEXT["x"], RESIDUALS["quiet"]] == ax.collections[0].get_offsets().T).all()
+    inside = LATE.contains(CONTEXT["time"][:, None], ["time"])
+    assert shows(ax, ORANGE, CONTEXT["x"][inside], RESIDUALS["quiet"][inside])
 
 
 @pytest.mark.parametrize(
@@ -101,9 +112,3 @@ def test_arrays_are_read_in_the_order_of_the_search():
 def test_bad_arguments_are_named(rows, options, message):
     with pytest.raises(RimError, match=message):
         drawn(rim(X), *rows, **options)
-
-
-def test_a_missing_matplotlib_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(RimError, match="pip install matplotlib"):
-        rim(X).plot()

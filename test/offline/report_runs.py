@@ -13,7 +13,7 @@ from rim_detector.offline.spans import spans
 from rim_detector.region import Region, category_code
 from rim_detector.settings import Settings
 
-HOSTILE = '</style></svg><script>alert(1)</script><img src="x">&amp;' + "long" * 20
+HOSTILE = '</style></svg><script>alert(1)</script><img src="x">&amp;$^$' + "long" * 20
 SCHEMA = Schema(
     ("x", "y", "yaw", "cmd_wz", "time", HOSTILE), ("vx", "wz"), ("m/s", "rad/s"), frame_id="map"
 )
@@ -71,3 +71,19 @@ def made_up(findings=(), state=State.WATCHING, batches=None, name="run.mcap", **
         "batches": lambda: iter(batches),
     }
     return SimpleNamespace(**{**defaults, **fields})
+
+
+def dotted(ax, *colours):
+    """The points that have a dot or a cross of these colours."""
+    lines = [line.get_xydata() for line in ax.lines if line.get_color() in colours]
+    points = np.vstack([np.zeros((0, 2)), *lines])
+    return points[np.isfinite(points).all(axis=1)]
+
+
+def in_walls(ax, points):
+    (image,) = ax.images
+    left, right, bottom, top = image.get_extent()
+    i, j = (image.get_transform() - ax.transData).inverted().transform(points).T
+    rows, columns = image.get_array().shape
+    cells = (j - bottom) / (top - bottom) * rows, (i - left) / (right - left) * columns
+    return image.get_array()[tuple(np.floor(cells).astype(int))] > 0

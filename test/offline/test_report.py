@@ -1,26 +1,27 @@
 import re
+import subprocess
+import sys
 import tracemalloc
 from dataclasses import replace
 from types import SimpleNamespace as Namespace
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from offline.report_runs import CORRIDOR, LEFT_TURNS, SCHEMA, laps, made_up
+from offline.report_runs import CORRIDOR, LEFT_TURNS, SCHEMA, in_walls, laps, made_up
 from planning.findings import finding, region
 
+from rim_detector.detect.draw import Axis, outline
 from rim_detector.detect.rim import Stage
 from rim_detector.errors import RimError
 from rim_detector.observations import State, Status
 from rim_detector.offline.report import sample
-from rim_detector.offline.report.chart import Axis, Chart
+from rim_detector.offline.report.chart import Chart
 from rim_detector.offline.report.floor import floor_chart
-from rim_detector.offline.report.page import check_output, write_page
+from rim_detector.offline.report.page import check_output
 from rim_detector.offline.report.picture import write_picture
-from rim_detector.offline.report.plots import outline
-from rim_detector.offline.report.replay import write_replay_report
+from rim_detector.offline.report.replay import survey, write_replay_report
 from rim_detector.region import Region
 from rim_detector.settings import Settings
 
@@ -31,7 +32,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 def page(tmp_path):
     def write(replay):
         write_replay_report(tmp_path / "page.html", replay)
-        html = (tmp_path / "page.html").read_text(encoding="utf-8")
+        html = re.sub('base64,[^"]*', "", (tmp_path / "page.html").read_text(encoding="utf-8"))
         assert not re.search(r"(?<![a-z])(nan|inf)(?![a-z])", html)
         return html
 
@@ -123,12 +124,13 @@ def test_size_and_memory_do_not_grow_with_the_run(page, monkeypatch):
     for minutes in (30, 240):
         run = made_up([CORRIDOR], batches=list(laps(minutes)))
         tracemalloc.start()
-        html = page(run)
+        survey(run)  # the charts see only this sample
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
+        html = page(run)
         sizes.append(len(html))
         assert re.search(r"inside, median −0\.0(49|5|51) m/s", html)
-    assert sizes[1] < 1.6 * sizes[0] < 300_000
+    assert sizes[1] < 1.6 * sizes[0] < 500_000
     assert peaks[1] < 1.5 * peaks[0]
 
 
@@ -143,31 +145,34 @@ def test_smoothing_skips_what_is_not_valid():
 
 
 @pytest.mark.parametrize("open_side", [[0, 0], [1, 0], [-1, 1]])
-def test_an_outline_follows_the_edge_of_its_region(open_side):
+def test_an_outline_follows_the_edge_of_a_small_region(open_side):
     where = region(shape=[[4e6, 1.5], [1.5, 1e-6]], open_side=open_side)
-    edge = outline(where, (0, 1))
-    near = (np.abs(edge - where.center) < 100 * np.sqrt(np.diag(where.shape))).all(axis=1)
-    assert near.all() == (not any(open_side))
-    assert where.radius_squared(edge[near]) == pytest.approx(1)
+    reach = (3 if any(open_side) else 1000) * np.sqrt(np.diag(where.shape))
+    axes = [*map(Axis, where.features, where.center - reach, where.center + reach)]
+    chart = Chart(*axes)
+    outline(chart.ax, finding(where), where.features, axes)
+    edge = chart.ax.collections[0].get_paths()[0].vertices
+    assert len(edge) > 100
+    assert where.radius_squared(edge) == pytest.approx(1, abs=0.05)
 
 
-@given(st.floats(-1e18, 1e18), st.floats(0, 1e12))
-def test_ticks_are_distinct_and_true(low, span):
-    axis = Axis.around("", [low, low + span])
-    ticks = axis.ticks(6)
-    assert 2 <= len({text for _, text in ticks}) == len(ticks) <= 7
-    for value, text in ticks:
-        assert abs(float(text.replace("−", "-")) - value) < 0.1 * (axis.high - axis.low)
+def test_the_users_matplotlibrc_changes_nothing(page):
+    with matplotlib.rc_context({"text.usetex": True, "svg.image_inline": False}):
+        assert ">RIM 1</text>" in page(made_up([CORRIDOR]))
+        assert matplotlib.rcParams["text.usetex"]
 
 
-def test_a_long_line_keeps_its_peak():
-    y = np.zeros(100_000)
-    y[54_321] = 1
-    chart = Chart(Axis("", 0, len(y)), Axis("", 0, 1))
-    chart.line(np.arange(len(y)), y, "black")
-    path = chart.marks[0].get("d")
-    assert len(path) < 12_000
-    assert " 0.0L" in path
+def test_a_chart_keeps_nothing_of_the_one_before(page):
+    pages = [page(run) for run in (made_up(), made_up([CORRIDOR]), made_up())]
+    first, _, again = (re.sub(r"[pm][0-9a-f]{10}", "", one) for one in pages)
+    assert first == again
+
+
+def test_only_a_page_imports_matplotlib():
+    light = "offline.replay", "offline.gate.rims", "offline.report.page", "cli.replay", "cli.scan"
+    code = "".join(f"import rim_detector.{name}\n" for name in light)
+    code += "import sys; assert not {'matplotlib', 'jinja2'} & {*sys.modules}"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_walls_lie_where_a_rotated_map_puts_them():
@@ -177,19 +182,17 @@ def test_walls_lie_where_a_rotated_map_puts_them():
     origin = Namespace(position=Namespace(x=3, y=-5), orientation=quarter_turn)
     info = Namespace(resolution=0.5, width=30, height=20, origin=origin)
     grid = Namespace(info=info, data=cells.ravel())
-    chart, _ = floor_chart(sample.sample_run(laps(1), []), [], ("x", "y"), 0, grid)
-    walls = chart.marks[0]
-    i, j, end = map(int, re.fullmatch(r"M(\d+) (\d+)H(\d+)v1H\d+z", walls.get("d")).groups())
-    matrix = np.array(walls.get("transform")[7:-1].split(), float).reshape(3, 2)
-    corners = np.array([[i, j, 1], [end, j + 1, 1]]) @ matrix
-    assert corners == pytest.approx(chart.pixels([1, 0.5], [0, 1]), abs=0.01)
+    chart = floor_chart(sample.sample_run(laps(1), []), [], ("x", "y"), 0, grid)
+    assert in_walls(chart.ax, [(0.95, 0.05), (0.55, 0.95)]).all()
+    assert not in_walls(chart.ax, [(1.05, 0.5), (0.45, 0.5), (0.75, -0.05), (0.75, 1.05)]).any()
 
 
 def test_the_picture_stands_alone(tmp_path):
-    write_picture(tmp_path / "run.svg", made_up([CORRIDOR]))
+    words = "costs $^$ <b>"
+    write_picture(tmp_path / "run.svg", made_up([replace(CORRIDOR, description=words)]))
     root = ElementTree.parse(tmp_path / "run.svg").getroot()
     assert root.tag == "{http://www.w3.org/2000/svg}svg"
-    assert CORRIDOR.description in "".join(root.itertext())
+    assert words in "".join(root.itertext())
     with pytest.raises(RimError, match="no positions"):
         write_picture(tmp_path / "none.svg", made_up(batches=[]))
 
@@ -198,13 +201,14 @@ def test_a_report_replaces_only_a_report(tmp_path):
     own = '<!doctype html>\n<html lang="en"><head><title>Notes on rim-detector replay</title>'
     for name in ("mine.html", "run.db3"):
         (tmp_path / name).write_text(own)
+    run = made_up(batches=[], name="<größe>\n\udcff.mcap")
     for name in ("table.html", "old.html"):
-        write_page(tmp_path / name, "behavior compare", "<größe>\n.csv")
+        write_replay_report(tmp_path / name, run)
     check_output(tmp_path / "old.html", tmp_path / "table.html", None)
     check_output(tmp_path / "new" / "page.html")
     for name in ("mine.html", "table.html", "run.db3", "run.db3/page.html", "."):
         with pytest.raises(RimError):
             check_output(tmp_path / name, tmp_path / "table.html")
     with pytest.raises(RimError, match="not a rim-detector report"):
-        write_page(tmp_path / "mine.html", "replay", "run")
+        write_replay_report(tmp_path / "mine.html", run)
     assert (tmp_path / "mine.html").read_text() == own

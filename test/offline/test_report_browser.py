@@ -17,14 +17,21 @@ from offline.report_runs import (
     ON_CARPET,
     STALLS,
     SWINGS,
+    dotted,
+    in_walls,
     made_up,
     troubled_laps,
 )
 from planning.findings import finding, region
 
 from rim_detector.cli import main
+from rim_detector.detect.draw import CALM, RAMP
 from rim_detector.observations import State, Status
-from rim_detector.offline.report.replay import write_replay_report
+from rim_detector.offline.replay import replay
+from rim_detector.offline.report.floor import floor_chart
+from rim_detector.offline.report.replay import last_map, survey, write_replay_report
+from rim_detector.region import PLACE
+from rim_detector.settings import Settings
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
@@ -36,18 +43,10 @@ onload = () => document.body.textContent = JSON.stringify(Object.fromEntries(
   [...document.querySelectorAll("iframe")].map(frame => {
     const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
     const box = element => element.getBoundingClientRect();
-    const texts = all("svg text:not([stroke])").filter(text => text.checkVisibility());
+    const texts = all("svg text").filter(text => text.checkVisibility());
     const meet = (a, b) => a.left < b.right && b.left < a.right
       && a.top + 3 < b.bottom && b.top + 3 < a.bottom;
-    const boxes = texts.map(box), map = page.querySelector("figure svg svg");
-    const walls = map?.querySelector("[transform]");
-    const edge = map?.querySelector("[stroke-dasharray]");
-    const dots = colour => [...map?.querySelectorAll(`[stroke="${colour}"]`) ?? []].flatMap(path =>
-      [...path.getAttribute("d").matchAll(/M(\\d+) (\\d+)/g)].map(m => new DOMPoint(m[1], m[2])));
-    const share = (points, test) => points.filter(test).length / points.length;
-    const strong = [...dots("#12408a"), ...dots("#a3300e")];
-    const toWalls = walls?.transform.baseVal[0].matrix.inverse();
-    const inWall = p => walls.isPointInFill(p.matrixTransform(toWalls));
+    const boxes = texts.map(box);
     return [frame.name, {
       text: page.body.innerText,
       title: page.title,
@@ -61,20 +60,26 @@ onload = () => document.body.textContent = JSON.stringify(Object.fromEntries(
       clipped: texts.filter((_, i) => boxes[i].left < 0).map(text => text.textContent),
       overlaps: texts.filter((_, i) => boxes.slice(0, i).some(other => meet(boxes[i], other)))
         .map(text => text.textContent),
-      strongInside: edge && share(strong, p => edge.isPointInFill(p)),
-      pathInWalls: walls && share(dots("#c6c9ce"), inWall),
     }];
   })));
 """
 
 
 @pytest.fixture(scope="module")
-def seen(tmp_path_factory):
+def simulated(tmp_path_factory):
+    bag = tmp_path_factory.mktemp("bag") / "run.mcap"
+    assert main(["simulate", "-o", str(bag), "--fault", "corridor", "--duration", "120"]) == 0
+    return replay(bag, Settings())
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory, simulated):
     folder = tmp_path_factory.mktemp("pages")
     named = finding(region([HOSTILE], [3], [1]), description=HOSTILE, rivals=((HOSTILE,),), id=3)
     runs = {
         "found": made_up([CORRIDOR, replace(LEFT_TURNS, anomaly=1.0)]),
         "kinds": made_up([CORRIDOR, STALLS, SWINGS, LATE, ON_CARPET], batches=[*troubled_laps(2)]),
+        "bag": simulated,
         "clear": made_up(),
         "blind": made_up(state=State.BLIND),
         "hostile": made_up(
@@ -86,9 +91,6 @@ def seen(tmp_path_factory):
     }
     for name, run in runs.items():
         write_replay_report(folder / f"{name}.html", run)
-    bag = str(folder / "run.mcap")
-    assert main(["simulate", "-o", bag, "--fault", "corridor", "--duration", "120"]) == 0
-    assert main(["replay", bag, "--report", str(folder / "bag.html")]) == 0
 
     pages = {name: html.escape((folder / f"{name}.html").read_text("utf-8")) for name in PAGES}
     frames = [
@@ -128,10 +130,10 @@ def test_each_verdict_has_its_own_colour(seen):
     assert len({seen[f"{name} 1200"]["verdictColour"] for name in ("found", "clear", "blind")}) == 3
 
 
-@pytest.mark.parametrize("name", ["found", "bag"])
-def test_the_ellipse_lies_around_the_strong_residuals(seen, name):
-    assert seen[f"{name} 1200"]["strongInside"] > 0.8
-
-
-def test_the_path_runs_between_the_walls_of_the_map(seen):
-    assert seen["bag 1200"]["pathInWalls"] == 0
+def test_the_ellipse_holds_the_strong_residuals_and_the_path_keeps_off_the_walls(simulated):
+    sample, (card,) = survey(simulated)
+    ax = floor_chart(sample, [card], PLACE, card.view.axis, last_map(simulated, sample)).ax
+    edge = ax.collections[0].get_paths()[0]
+    assert edge.contains_points(dotted(ax, RAMP[0], RAMP[-1])).mean() > 0.8
+    path = dotted(ax, CALM)
+    assert len(path) > 100 and not in_walls(ax, path).any()

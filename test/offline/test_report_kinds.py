@@ -5,7 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from offline.report_runs import LATE, ON_CARPET, STALLS, SWINGS, laps, made_up, troubled_laps
+from offline.report_runs import (
+    LATE,
+    ON_CARPET,
+    STALLS,
+    SWINGS,
+    dotted,
+    laps,
+    made_up,
+    troubled_laps,
+)
 from planning.findings import region, sized
 
 from rim_detector.offline.report import sample
@@ -24,9 +33,9 @@ def text(tmp_path):
 
     def write(writer, *arguments):
         writer(tmp_path / "page.html", *arguments)
-        html = (tmp_path / "page.html").read_text(encoding="utf-8")
+        html = re.sub('base64,[^"]*', "", (tmp_path / "page.html").read_text(encoding="utf-8"))
         assert not re.search(r"(?<![a-z])(nan|inf)(?![a-z])", html)
-        return re.sub("(<[^>]*>)+", "|", html)
+        return re.sub(r"(\s*<[^>]*>\s*)+", "|", html)
 
     return write
 
@@ -35,17 +44,11 @@ def troubled(*rims, minutes=3):
     return made_up(rims, batches=[*troubled_laps(minutes)])
 
 
-def drawn(chart, colour):
-    """The pixels at which marks of one colour start."""
-    paths = "".join(mark.get("d") for mark in chart.marks if mark.get("stroke") == colour)
-    return np.array(re.findall(r"M(\d+) (\d+)", paths), float)
-
-
 def test_the_map_marks_stalls_and_swings_where_they_are():
-    chart, _ = floor_chart(*survey(troubled(STALLS, SWINGS)), PLACE, 0)
+    chart = floor_chart(*survey(troubled(STALLS, SWINGS)), PLACE, 0)
     for colour, within in (("#c4122f", 0.5), ("#6a22a0", 1.3)):
-        metres = np.hypot(*(drawn(chart, colour) - chart.pixels(4, 0)).T) / chart.width
-        assert len(metres) > 0 and metres.max() * (chart.x.high - chart.x.low) < within
+        metres = np.hypot(*(dotted(chart.ax, colour) - (4, 0)).T)
+        assert len(metres) > 0 and metres.max() < within
 
 
 def test_a_stall_counts_once_even_across_batches(text):
@@ -75,11 +78,11 @@ def test_a_spread_is_not_smoothed_away(text):
 
 def test_the_delay_curve_is_lowest_at_the_true_delay():
     (card,) = survey(troubled(replace(LATE, size={"vx": 1.0})))[1]
-    figure = next(card.view.contrast(card.spans))
+    (svg,) = next(card.view.contrast(card.spans)).svgs
     lowest = []
-    for curve in figure.iterfind(".//path[@stroke-width='2']"):
-        points = np.array(re.findall(r"([\d.]+) ([\d.]+)", curve.get("d")), float)
-        lowest.append(np.linspace(-1, 2, len(points))[points[:, 1].argmax()])
+    for curve in re.findall(r'd="([^"]*)"[^>]*stroke-width: 2;', svg):
+        x, down = np.array(re.findall(r"([\d.]+) ([\d.]+)", curve), float).T
+        lowest.append(np.interp(x[down.argmax()], x[[0, -1]], (-1, 2)))
     assert lowest == pytest.approx([0, 0.6], abs=0.05)
 
 
@@ -138,3 +141,8 @@ def test_outcomes_with_no_rim_are_not_called_residuals(text):
     assert "outcomes more or less frequent" in text(
         write_scan_report, "t.csv", grasps(None), [], {}
     )
+
+
+def test_a_table_whose_residual_wanders_is_not_green(text):
+    words = text(write_scan_report, "t.csv", grasps(None), [], {}, "But it wanders.")
+    assert "No verdict" in words and "But it wanders." in words

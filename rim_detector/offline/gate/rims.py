@@ -17,8 +17,7 @@ from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.observations import Observations
 from rim_detector.offline.gate.finding import Finding, by_name, is_no_larger, named_numbers, short
-from rim_detector.offline.report.sample import sample_run
-from rim_detector.offline.report.scan import expected
+from rim_detector.offline.report.sample import expected, sample_run
 from rim_detector.offline.table_roles import Roles
 from rim_detector.region import PLACE, Region
 

@@ -12,18 +12,10 @@ import numpy as np
 
 from rim_detector.detect.rim import Rim
 from rim_detector.observations import Observations, Status
+from rim_detector.offline.report.chart import house_style
 from rim_detector.offline.report.floor import overview
-from rim_detector.offline.report.page import bullets, counted, note, tag, verdict, write_page
-from rim_detector.offline.report.replay import (
-    LEGEND,
-    data_section,
-    faults_section,
-    run_verdict,
-    scope,
-    survey_run,
-)
-from rim_detector.offline.report.rims import rim_sections
-from rim_detector.offline.report.settings import settings_section
+from rim_detector.offline.report.page import setting_rows, write_page
+from rim_detector.offline.report.replay import survey_run
 from rim_detector.offline.spans import spans
 from rim_detector.region import PLACE, Region
 from rim_detector.settings import Settings
@@ -31,6 +23,7 @@ from rim_detector.settings import Settings
 _CLOCK = "time"
 
 
+@house_style()
 def write_live_report(
     path: Path,
     robot: str,
@@ -47,28 +40,19 @@ def write_live_report(
     # All are in the frame of the last batch, wherever they were confirmed.
     stretches = spans(kept, [replace(rim, confirmed_at=math.inf) for rim in rims])
     sample, cards = survey_run(kept, rims, stretches)
-
-    written = f"{datetime.now(timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
-    caveats = (
-        tag("p", f"Written at {written}. The detector says: {status.verdict}."),
-        scope("What is charted", end - start, sample, status),
-    )
-    if rims and not sample:
-        headline = f"The model is wrong in {counted(len(rims), 'region')}"
-        lines = bullets(f"RIM {rim.id}: {rim.description}" for rim in rims)
-        summary = verdict("found", headline, lines, *caveats)
-    else:
-        summary = run_verdict(status, cards, "The detector is", "", *caveats)
     write_page(
         path,
         "live",
         robot,
-        summary,
-        faults_section(status.faults, []),
-        *([overview(sample, cards, PLACE), *rim_sections(sample, cards)] if sample else []),
-        data_section(status, {}),
-        settings_section(settings, ("detect", "live")),
-        note(f"{LEGEND} Times are seconds after {start:.1f} s on the robot's clock."),
+        written=f"{datetime.now(timezone.utc):%Y-%m-%d %H:%M:%S} UTC",
+        start=start,
+        status=status,
+        duration=end - start,
+        sample=sample,
+        rims=[card.rim for card in cards] or rims,
+        cards=cards,
+        overview=sample and overview(sample, cards, PLACE),
+        settings=setting_rows(settings, "detect", "live"),
     )
 
 

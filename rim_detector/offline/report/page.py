@@ -1,37 +1,28 @@
-"""The frame of a page, and its text pieces. Every string that goes in stays text."""
+"""Filling and writing a page. Every string that goes in stays text."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
-from typing import Literal
-from xml.etree.ElementTree import Element, tostring
+from typing import TYPE_CHECKING, Any
 
 from rim_detector import storage
 from rim_detector.errors import RimError
-from rim_detector.offline.report.style import STYLE
+from rim_detector.fault import in_brief
 
-Child = Element | str | None
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
+    from rim_detector.settings import Settings
+
+MAX_CARDS = 16  # RIMs that a page details
 # How every page of `write_page` begins, in each release.
 _OUR_START = re.compile(
-    rb'<!doctype html>\n<html lang="en"><head>(<meta [^>]*>)+<title>[^<]*: rim-detector '
+    rb'<!doctype html>\n<html lang="en"><head>(<meta [^>]*>\s*)+<title>[^<]*: rim-detector '
 )
 _START_BYTES = 2**14
-
-
-def tag(name: str, /, *children: Child, **attributes: object) -> Element:
-    """An element. In attribute names, `class_` stands for class and `font_size` for font-size."""
-    element = Element(name, {k.strip("_").replace("_", "-"): str(v) for k, v in attributes.items()})
-    for child in children:
-        if isinstance(child, Element):
-            element.append(child)
-        elif child and len(element):
-            element[-1].tail = (element[-1].tail or "") + child
-        elif child:
-            element.text = (element.text or "") + child
-    return element
 
 
 def check_output(path: Path, *inputs: Path | None) -> None:
@@ -56,67 +47,47 @@ def _is_replaceable(path: Path) -> bool:
     return not start or bool(_OUR_START.match(start))
 
 
-def write_page(path: Path, command: str, subject: str, *parts: Child) -> None:
-    """Write what `rim-detector COMMAND` found in `subject`. The first part is the verdict."""
+def write_page(path: Path, command: str, subject: str, **values: Any) -> None:
+    """Write what `rim-detector COMMAND` found in `subject`, with the command's template."""
     check_output(path)
-    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("meta", http_equiv="Content-Security-Policy", content=policy),
-        tag("title", f"{subject}: rim-detector {command}"),
-        tag("link", rel="icon", href="data:,"),
-        tag("style", STYLE),
+    template = _templates().get_template(f"{command.split()[0]}.html")
+    page = template.render(command=command, subject=subject, **values)
+    # A file's name may hold what UTF-8 cannot.
+    storage.write_atomically(path, page.encode(errors="xmlcharrefreplace"))
+
+
+@cache
+def _templates() -> Environment:
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # only pages pay for it
+
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    header = tag("header", f"rim-detector {command} · ", tag("b", subject))
-    page = tag("html", head, tag("body", header, tag("main", *parts)), lang="en")
-    # Bytes, because a file's name may hold what UTF-8 cannot.
-    storage.write_atomically(path, "<!doctype html>\n" + tostring(page, "utf-8", "html").decode())
+    templates.globals.update(zip=zip, MAX_CARDS=MAX_CARDS)
+    templates.filters.update(
+        counted=counted,
+        in_brief=in_brief,
+        percent="{:.0%}".format,
+        fixed="{:.{}f}".format,
+        sentence=lambda text: f"{text[:1].upper()}{text[1:]}.",
+    )
+    return templates
 
 
-def verdict(tone: Literal["found", "clear", "unseen"], headline: str, *details: Child) -> Element:
-    """`clear` is only for a run that was watched and showed nothing."""
-    sign = tag("span", {"found": "!", "clear": "✓", "unseen": "?"}[tone], aria_hidden="true")
-    return tag("section", tag("h1", sign, headline), *details, id="verdict", class_=tone)
-
-
-def section(title: str, *parts: Child, **attributes: object) -> Element:
-    return tag("section", tag("h2", title), *parts, **attributes)
-
-
-def note(text: str) -> Element:
-    return tag("p", text, class_="note")
-
-
-def bullets(items: Iterable[Child]) -> Element:
-    return tag("ul", *(tag("li", item) for item in items))
-
-
-def folded(summary: str, *parts: Child) -> Element:
-    return tag("details", tag("summary", summary), *parts)
-
-
-def side_by_side(*parts: Child) -> Element:
-    """Two columns, or one on a phone."""
-    return tag("div", *parts, class_="pair")
-
-
-def facts(values: Mapping[str, str]) -> Element:
-    pairs = (tag("div", tag("dt", name), tag("dd", value)) for name, value in values.items())
-    return tag("dl", *pairs)
-
-
-def table(columns: Sequence[str], rows: Iterable[Sequence[Child]]) -> Element:
-    head = tag("thead", tag("tr", *(tag("th", name) for name in columns)))
-    body = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
-    return tag("table", head, tag("tbody", *body))
-
-
-def bar(share: float, start: float = 0.0, muted: bool = False) -> Element:
-    """A bar for a table's cell, full at 1."""
-    style = f"width:{min(max(share, 0.01), 1):.0%}" + f";margin-left:{start:.0%}" * bool(start)
-    return tag("span", class_="bar" + " muted" * muted, style=style)
+def setting_rows(settings: Settings, *groups: str) -> Sequence[Sequence[tuple[str, str, str]]]:
+    """The settings of these groups that were changed, and those at their default."""
+    changed: list[tuple[str, str, str]] = []
+    usual: list[tuple[str, str, str]] = []
+    for name, value, declared in settings.items():
+        if name.split(".")[0] in groups:
+            text = ", ".join(value) if isinstance(value, tuple) else str(value)
+            row = name, f"{text} {declared.unit}", declared.help
+            (usual if value == declared.default else changed).append(row)
+    return changed, usual
 
 
 def rounded(value: float) -> str:

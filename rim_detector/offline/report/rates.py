@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.detect import draw
+from rim_detector.detect.draw import BLUE, CALM, GREY, INK, Axis
 from rim_detector.offline.report import plots
-from rim_detector.offline.report.chart import BLUE, GREY, INK, SMALL, WIDE, Axis, Chart
+from rim_detector.offline.report.chart import BarChart, Chart
 from rim_detector.offline.report.page import rounded
 from rim_detector.offline.report.view import Spans, View
 
@@ -25,22 +26,22 @@ class RateView(View):
         return np.nan
 
     def over_feature(self, x: Axis, values: Floats, rows: Bools) -> Chart:
-        return self._rates(x, values, rows, SMALL)
+        return self._rates(x, values, rows, wide=False)
 
-    def _rates(self, x: Axis, values: Floats, rows: Bools, size: tuple[int, int]) -> Chart:
-        bins = int(np.clip(rows.sum() // 20, 4, size[0] // 16))
-        edges, groups = plots.binned(x, values, rows, bins)
+    def _rates(self, x: Axis, values: Floats, rows: Bools, wide: bool) -> Chart:
+        bins = int(np.clip(rows.sum() // 20, 4, 50 if wide else 24))
+        edges, groups = x.bins(values, rows, bins)
         rates, expected = np.transpose([(self.value(one), self.expected(one)) for one in groups])
         top = 1.08 * np.nanmax([0, *rates, *expected]) or 1.0
-        chart = Chart(x, Axis(self.statistic, 0, top), size)
-        chart.columns(edges, 0 * rates, rates, BLUE)
+        chart = Chart(x, Axis(self.statistic, 0, top), wide)
+        chart.ax.stairs(rates, edges, fill=True, color=BLUE)
         if np.isfinite(expected).any():
-            chart.line(edges.repeat(2)[1:-1], expected.repeat(2), INK)
-            chart.legend(BLUE, "observed")
-            chart.legend(INK, "expected")
+            chart.ax.stairs(expected, edges, baseline=None, color=INK, linewidth=1.5)
+            draw.key(chart.ax, BLUE, "observed")
+            draw.key(chart.ax, INK, "expected")
         return chart
 
-    def contrast(self, spans: Spans) -> Iterator[Element]:
+    def contrast(self, spans: Spans) -> Iterator[BarChart]:
         groups = [("inside", self.inside, True), ("outside", self.outside, False)]
         yield self.bars("Inside against outside", groups)
 
@@ -80,7 +81,7 @@ class EventView(RateView):
         return {name: f"in {share:.0%} of passes" for name, share in self.rim.size.items()}
 
     def paint(self, chart: Chart, points: Floats, rows: Bools) -> str:
-        chart.dots(points[:, 0], points[:, 1], plots.CALM)
+        draw.dots(chart.ax, points, CALM)
         self.mark(chart, points, rows)
         return f"with a cross at each {self.name}"
 
@@ -89,15 +90,15 @@ class EventView(RateView):
             if name in self.rim.size:
                 colour = _COLOURS[number % len(_COLOURS)]
                 x, y = points[begins[rows] > 0].T
-                chart.crosses(x, y, colour)
-                chart.legend(colour, f"× {name}")
+                chart.ax.plot(x, y, "x", color=colour, ms=8, mew=2, rasterized=len(x) > 100)
+                draw.key(chart.ax, colour, f"× {name}")
 
     def over_time(self, time: str) -> Chart:
         times, begins = self.sample.column(time), self._begins > 0
         count = np.cumsum(self.sample.weight * begins)
         y = Axis("Events so far", -0.1 * count[-1], 1.1 * count[-1] or 1)
-        chart = Chart(plots.time_axis(self.sample, time), y, WIDE)
-        chart.line(times, count, GREY)
+        chart = Chart(plots.time_axis(self.sample, time), y, wide=True)
+        chart.ax.plot(times, count, color=GREY)
         self.mark(chart, np.column_stack([times, count]), np.ones(len(times), bool))
         return chart
 
@@ -114,7 +115,7 @@ class OutcomeView(RateView):
 
     def expected(self, rows: Bools | Ints) -> float:
         sample = self.sample
-        return plots.mean(sample.predicted[rows, self.axis] + 0 * sample.residual[rows, self.axis])
+        return draw.mean(sample.predicted[rows, self.axis] + 0 * sample.residual[rows, self.axis])
 
     def words(self, value: float) -> str:
         """Near 0 and 100, two digits of what is left."""
@@ -146,4 +147,4 @@ class OutcomeView(RateView):
 
     def over_time(self, time: str) -> Chart:
         x, everywhere = plots.time_axis(self.sample, time), np.ones(len(self.inside), bool)
-        return self._rates(x, self.sample.column(time), everywhere, WIDE)
+        return self._rates(x, self.sample.column(time), everywhere, wide=True)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.observations import Observations, Schema
 from rim_detector.offline.report.page import rounded
+
+if TYPE_CHECKING:
+    from rim_detector.offline.table_roles import Roles
 
 MAX_ROWS = 100_000
 SMOOTHING = 0.5  # s; single samples of odometry are mostly noise
@@ -45,6 +49,11 @@ class Sample:
         """A value of one residual, with its unit."""
         unit = self.units.get(self.residuals[axis], "")
         return f"{'' if np.signbit(value) else '+'}{rounded(value)} {unit}".strip()
+
+    @property
+    def judged(self) -> float:
+        """The share of the rows that are evidence."""
+        return float(np.isfinite(self.residual).any(axis=1).mean())
 
     def main_frame(self) -> Bools:
         """The rows in the frame that most of them lie in."""
@@ -115,6 +124,17 @@ def sample_run(
         weight=1 / np.minimum(share * _favour(begins), 1),
         events=dict(zip(events, begins.T, strict=True)),
     )
+
+
+def expected(roles: Roles, insides: Sequence[Bools]) -> Floats:
+    """A table's prediction. Without one, an outcome is expected at its rate outside all RIMs."""
+    if roles.predicted is not None:
+        return roles.predicted
+    if not roles.outcome:
+        return np.zeros(roles.residual.shape)
+    outside = ~np.any([np.zeros(len(roles.residual), bool), *insides], axis=0)
+    rows = outside if np.isfinite(roles.residual[outside]).any() else ~outside
+    return np.broadcast_to(np.nanmean(roles.residual[rows], axis=0), roles.residual.shape)
 
 
 def pick_rows(count: int, groups: Sequence[Bools]) -> Ints:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.detect import draw
+from rim_detector.detect.draw import CALM, GREY, INK, ORANGE, PURPLES, Axis
 from rim_detector.offline.report import plots
-from rim_detector.offline.report.chart import GREY, INK, ORANGE, SMALL, WIDE, Axis, Chart
+from rim_detector.offline.report.chart import Chart, Picture
 from rim_detector.offline.report.page import rounded
 from rim_detector.offline.report.view import Spans, View
 
-_PURPLES = {1.5: "#d5b8ea", 2.0: "#a86fd0", 3.0: "#6a22a0"}  # from so many times the usual RMS
 _CLOSE_UP = 8.0  # s of a run
 _CLOSE_UP_ROWS = 160  # of a table, whose time may be in any unit
 
@@ -35,7 +35,7 @@ class SpreadView(View):
         return f"RMS residual of {self.name}"
 
     def value(self, rows: Bools | Ints) -> float:
-        return plots.mean(self.raw[rows] ** 2) ** 0.5
+        return draw.rms(self.raw[rows])
 
     def words(self, value: float) -> str:
         return super().words(value).lstrip("+")
@@ -45,51 +45,45 @@ class SpreadView(View):
         return {f"Spread of {name}": f"{size:.1f} times as wide" for name, size in sizes}
 
     def paint(self, chart: Chart, points: Floats, rows: Bools) -> str:
-        chart.dots(points[:, 0], points[:, 1], plots.CALM)
+        draw.dots(chart.ax, points, CALM)
         self.mark(chart, points, rows)
         return f"coloured by the size of the residual of {self.name}"
 
     def mark(self, chart: Chart, points: Floats, rows: Bools) -> None:
         usual = self.value(self.outside)
         if np.isnan(usual):  # it is everywhere
-            usual = self.value(self.inside) / max(_PURPLES)
+            usual = self.value(self.inside) / max(PURPLES)
         own = np.where(self.inside | self.outside, self.raw, np.nan)  # others keep their colours
-        x, y, squares, size = plots.cell_means(chart, points, own[rows] ** 2)
-        for times, colour in _PURPLES.items():
-            wide = squares > (times * usual) ** 2
-            chart.dots(x[wide], y[wide], colour, size)
-        low, high = min(_PURPLES), max(_PURPLES)
-        text = f"{self.name} is off by {low:g} to over {high:g} times its usual RMS"
-        chart.legend(_PURPLES[2.0], text)
+        draw.paint_spread(chart.ax, points, own[rows], usual, self.name)
 
     def over_feature(self, x: Axis, values: Floats, rows: Bools) -> Chart:
-        return self._band(x, values, rows, SMALL)
+        return self._band(x, values, rows, wide=False)
 
     def over_time(self, time: str) -> Chart:
         everywhere = np.ones(len(self.raw), bool)
         return self._band(
-            plots.time_axis(self.sample, time), self.sample.column(time), everywhere, WIDE
+            plots.time_axis(self.sample, time), self.sample.column(time), everywhere, wide=True
         )
 
-    def _band(self, x: Axis, values: Floats, rows: Bools, size: tuple[int, int]) -> Chart:
-        bins = int(np.clip(np.isfinite(self.raw[rows]).sum() // 30, 4, size[0] // 4))
-        edges, groups = plots.binned(x, values, rows, bins)
+    def _band(self, x: Axis, values: Floats, rows: Bools, wide: bool) -> Chart:
+        bins = int(np.clip(np.isfinite(self.raw[rows]).sum() // 30, 4, 200 if wide else 90))
+        edges, groups = x.bins(values, rows, bins)
         rms = np.array([self.value(group) for group in groups])
-        chart = Chart(x, Axis.around(plots.residual_label(self.sample, self.axis), rms, -rms), size)
-        chart.columns(edges, -rms, rms, _PURPLES[2.0])
-        chart.level(0)
-        chart.legend(_PURPLES[2.0], "± its RMS")
+        chart = Chart(x, Axis.around(plots.residual_label(self.sample, self.axis), rms, -rms), wide)
+        chart.ax.fill_between(edges.repeat(2)[1:-1], -rms.repeat(2), rms.repeat(2), fc=PURPLES[2.0])
+        draw.level(chart.ax)
+        draw.key(chart.ax, PURPLES[2.0], "± its RMS")
         return chart
 
-    def contrast(self, spans: Spans) -> Iterator[Element]:
+    def contrast(self, spans: Spans) -> Iterator[Picture]:
         groups = {"outside": self.raw[self.outside], "inside": self.raw[self.inside]}
         ends = [*map(plots.bulk, groups.values())]
         x = Axis.around(plots.residual_label(self.sample, self.axis), *ends, 0.0)
-        chart = plots.histograms(x, groups, lambda one: f"RMS {self.words(np.mean(one**2) ** 0.5)}")
-        yield chart.figure("Inside against outside")
+        chart = plots.histograms(x, groups, lambda one: f"RMS {self.words(draw.rms(one))}")
+        yield chart.finish("Inside against outside")
         yield from self._close_up(spans)
 
-    def _close_up(self, spans: Spans) -> Iterator[Element]:
+    def _close_up(self, spans: Spans) -> Iterator[Picture]:
         """Around the middle one of the largest residuals, so that no outlier is picked."""
         sample, judged = self.sample, np.flatnonzero(self.inside & np.isfinite(self.raw))
         if sample.time is None or not len(judged):
@@ -102,11 +96,10 @@ class SpreadView(View):
         measured = predicted + sample.raw[near, self.axis]
         y = Axis.around(sample.label(self.name), predicted, plots.bulk(measured))
         chart = Chart(Axis.around(sample.label(sample.time), time, pad=0), y)
-        chart.bands(spans)
+        draw.bands(chart.ax, spans)
         for name, values, colour in (("predicted", predicted, INK), ("measured", measured, ORANGE)):
-            chart.line(time, values, colour)
-            chart.legend(colour, name)
-        yield chart.figure("Close up")
+            chart.ax.plot(time, values, color=colour, label=name)
+        yield chart.finish("Close up")
 
 
 class DelayView(SpreadView):
@@ -118,7 +111,7 @@ class DelayView(SpreadView):
     def _unit(self) -> str:
         return self.sample.units.get(self.sample.time or "", "")
 
-    def contrast(self, spans: Spans) -> Iterator[Element]:
+    def contrast(self, spans: Spans) -> Iterator[Picture]:
         """The error that is left if the prediction comes later, which is least at the delay."""
         if self.sample.time is None:
             yield from super().contrast(spans)
@@ -129,7 +122,7 @@ class DelayView(SpreadView):
 
         def error(rows: Bools, lag: float) -> float:
             later = np.interp(time[rows] - lag, time, predicted)
-            return plots.mean((measured[rows] - later) ** 2) ** 0.5
+            return draw.rms(measured[rows] - later)
 
         both = (("outside", self.outside, GREY), ("inside", self.inside, ORANGE))
         groups = [group for group in both if group[1].any()]
@@ -138,7 +131,6 @@ class DelayView(SpreadView):
         label = "delay added to the model" + f" ({self._unit})" * bool(self._unit)
         chart = Chart(Axis.around(label, lags), y)
         for (name, _, colour), curve in zip(groups, errors, strict=True):
-            chart.line(lags, curve, colour, 2)
-            chart.legend(colour, name)
-        yield chart.figure("Inside against outside.", "Each fits best at its own delay.")
+            chart.ax.plot(lags, curve, color=colour, linewidth=2, label=name)
+        yield chart.finish("Inside against outside.", "Each fits best at its own delay.")
         yield from self._close_up(spans)

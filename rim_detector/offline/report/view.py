@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints
+from rim_detector.detect import draw
+from rim_detector.detect.draw import Axis
 from rim_detector.detect.rim import Kind, Rim
 from rim_detector.offline.report import plots
-from rim_detector.offline.report.chart import Axis, Chart
-from rim_detector.offline.report.page import bar, table, tag
+from rim_detector.offline.report.chart import Bar, BarChart, Chart, Picture
 from rim_detector.offline.report.sample import Sample
 
 Spans = Sequence[Sequence[float]]
@@ -56,7 +56,7 @@ class View:
 
     def value(self, rows: Bools | Ints) -> float:
         """The statistic over some rows; NaN if none was judged."""
-        return plots.mean(self.sample.residual[rows, self.axis])
+        return draw.mean(self.sample.residual[rows, self.axis])
 
     def words(self, value: float) -> str:
         return self.sample.amount(self.axis, value)
@@ -87,41 +87,44 @@ class View:
     def paint(self, chart: Chart, points: Floats, rows: Bools) -> str:
         """Draw the rows at their points, and say what the colours mean."""
         shift = self.shifts[0, self.axis]
-        limit = plots.paint_residual(chart, points, self.sample, rows, self.axis, shift)
-        plots.add_ramp(chart, self.sample, self.axis, limit)
+        plots.paint_residual(chart, points, self.sample, rows, self.axis, shift)
         return f"coloured by the residual of {self.name}"
 
     def mark(self, chart: Chart, points: Floats, rows: Bools) -> None:
         """Add to a map of the mean residual whatever that does not show."""
 
     def over_feature(self, x: Axis, values: Floats, rows: Bools) -> Chart:
-        return plots.over_feature(self.sample, x, values, rows, self.inside, self.axis)
+        """The residual along a region's only feature: the paper's figure 13."""
+        chart = Chart(x, plots.residual_axis(self.sample, self.inside, self.axis))
+        points = np.column_stack([values, self.sample.residual[:, self.axis]])
+        draw.split_dots(chart.ax, points, self.inside, rows & ~self.inside)
+        draw.level(chart.ax)
+        return chart
 
     def over_time(self, time: str) -> Chart:
         return plots.over_time(self.sample, time, self.inside, self.axis)
 
-    def contrast(self, spans: Spans) -> Iterator[Element]:
+    def contrast(self, spans: Spans) -> Iterator[Picture | BarChart]:
         """Figures that set the inside against the outside."""
         chart = plots.inside_against_outside(self.sample, self.inside, self.outside, self.axis)
-        yield chart.figure("Inside against outside")
+        yield chart.finish("Inside against outside")
 
-    def bars(self, title: str, groups: Sequence[tuple[str, Bools, bool]]) -> Element:
+    def bars(self, title: str, groups: Sequence[tuple[str, Bools, bool]]) -> BarChart:
         """The statistic in groups of rows, each with a label and whether it lies inside."""
         values = np.array([self.value(rows) for _, rows, _ in groups])
         low, high = np.nanmin([0, *values]), np.nanmax([0, *values])
         span = high - low or 1.0
         lines = [
             (
-                tag("b", label) if inside else label,
+                label,
                 self.describe(rows),
-                bar(abs(value) / span, (min(value, 0) - low) / span, muted=not inside),
+                Bar(abs(value) / span, (min(value, 0) - low) / span, muted=not inside),
                 f"{np.count_nonzero(rows):,}",
             )
             for (label, rows, inside), value in zip(groups, values, strict=True)
             if not np.isnan(value)
         ]
-        caption = tag("figcaption", tag("b", title))
-        return tag("figure", caption, table(("", self.statistic, "", "Rows"), lines))
+        return BarChart(title, ("", self.statistic, "", "Rows"), lines)
 
     def describe(self, rows: Bools) -> str:
         return self.words(self.value(rows))
