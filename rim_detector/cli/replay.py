@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import asdict
+from os.path import commonpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from rim_detector.offline.replay import Replay
 
 _SHOWN_SPANS = 6
+_SENSORS = ("scan", "imu", "joints", "battery")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -108,10 +110,21 @@ def _content(result: Replay) -> dict[str, Any]:
         "reason": result.status.verdict,
         **asdict(result.diagnosis),
         "problems": result.status.problems,
+        "robot": _robot(result.topics),
+        "start": result.start,
+        "end": result.start + result.duration,
+        "maps": result.maps,
         "topics": result.topics,
         "self_calibrated": result.self_calibrated,
         "rims": [_rim(rim, result.spans[rim.id]) for rim in result.findings],
     }
+
+
+def _robot(topics: dict[str, str]) -> str | None:
+    """The namespace that the odometry shares with a sensor. Its own may be only a controller's."""
+    spaces = {role: name.lstrip("/").rpartition("/")[0] for role, name in topics.items()}
+    sensors = [spaces[role] for role in _SENSORS if role in spaces]
+    return commonpath([spaces.get("odometry", ""), *sensors]) or None if sensors else None
 
 
 def _rim(rim: Rim, spans: list[tuple[float, float]]) -> dict[str, Any]:

@@ -40,10 +40,12 @@ _ALLOCATIONS = 100_000  # between runs of the garbage collector, while a bag is 
 class Bag:
     """A ROS 2 bag's folder, or one .mcap, .db3 or ROS 1 .bag file. Use it in a `with`."""
 
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path, settings: Settings, progress: bool = True) -> None:
         self.path = Path(path)
+        self._progress = progress
         with ExitStack() as stack:
-            self._files, self._notes = open_files(self.path, stack)
+            self._files, self._lost_files = open_files(self.path, stack)
+            self._notes: list[str] = []
             self._start = self._files[0].start
             self.start_time = self._start / 1e9  # s, on the recorder's clock
             self.duration = (max(file.end for file in self._files) - self._start) / 1e9
@@ -89,6 +91,11 @@ class Bag:
     @property
     def notes(self) -> list[str]:
         """What a person should know about the files and topics. Reading may add to it."""
+        return self._notes + self.damage
+
+    @property
+    def damage(self) -> list[str]:
+        """What is lost of the recording, as far as it has been read."""
         cut = [
             f"{file.name} is cut off or damaged ({file.damage}); what can be read ends at"
             f" {(file.end - self._start) / 1e9:.1f} s"
@@ -96,7 +103,7 @@ class Bag:
             if file.damage
         ]
         lost = [f"{n} messages on {name} cannot be decoded" for name, n in self._unreadable.items()]
-        return self._notes + cut + lost
+        return self._lost_files + cut + lost
 
     def messages(self, roles: Collection[str] | None = None) -> Iterator[tuple[str, Any, float]]:
         """Each message with its role, and its time in seconds from the bag's first message."""
@@ -112,8 +119,9 @@ class Bag:
         unreadable: Counter[str] = Counter()
         shape = "{desc} {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s"
         total = max(self.duration, 1.0)
+        hidden = None if self._progress else True  # None: unless on a terminal
         with tqdm(
-            desc=self.path.name, total=total, bar_format=shape, leave=False, disable=None
+            desc=self.path.name, total=total, bar_format=shape, leave=False, disable=hidden
         ) as bar:
             for file in self._files:
                 for channel, nanoseconds, message in decoded(file.records(roles), self._decoders):

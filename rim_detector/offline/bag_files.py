@@ -17,7 +17,7 @@ from rim_detector.offline.bag_salvage import Channel, Record, salvage, write_ahe
 from rim_detector.storage import read_yaml
 
 _SUFFIXES = (".mcap", ".db3", ".bag")
-_METADATA = "metadata.yaml"
+METADATA = "metadata.yaml"
 
 
 class BagFile:
@@ -79,20 +79,24 @@ class BagFile:
 
 def is_bag(path: Path) -> bool:
     """Whether a path names a bag, by its form alone."""
-    return path.is_dir() or path.name == _METADATA or _has_bag_suffix(path)
+    return path.is_dir() or path.name == METADATA or _has_bag_suffix(path)
+
+
+def files_of(path: Path) -> list[Path]:
+    """The files of messages that a path names."""
+    paths = path.iterdir() if path.is_dir() else [path]
+    found = {one for one in paths if _has_bag_suffix(one) and one.is_file()}
+    # Compression that was cut short leaves both forms of a file.
+    return sorted(one for one in found if one.with_suffix("") not in found)
 
 
 def open_files(path: Path, stack: ExitStack) -> tuple[list[BagFile], list[str]]:
     """The files that hold messages, in time order, and notes on those that do not."""
-    if path.name == _METADATA:
+    if path.name == METADATA:
         path = path.parent
     try:
         path.stat()
-        paths = sorted(path.iterdir()) if path.is_dir() else [path]
-        paths = [one for one in paths if _has_bag_suffix(one) and one.is_file()]
-        # Compression that was cut short leaves both forms of a file.
-        paths = [one for one in paths if one.with_suffix("") not in paths]
-        files = [BagFile(one, stack) for one in paths]
+        files = [BagFile(one, stack) for one in files_of(path)]
     except OSError as error:
         raise RimError(f"cannot read {path}: {error.strerror}") from error
     if not files:
@@ -101,7 +105,7 @@ def open_files(path: Path, stack: ExitStack) -> tuple[list[BagFile], list[str]]:
     broken = [f"{f.name} is corrupt ({f.damage})" for f in files if f.damage and not f.channels]
     if not readable:
         raise RimError(f"cannot read {path}: {broken[0] if broken else 'it has no messages'}")
-    return readable, broken + _missing(path / _METADATA)
+    return readable, broken + _missing(path / METADATA)
 
 
 def _missing(metadata: Path) -> list[str]:

@@ -52,6 +52,13 @@ def model_for(own: NominalModel | None, given: NominalModel | None) -> NominalMo
     return reconciled(given, own) if given and own else given or own
 
 
+def calibrated_observer(
+    bag: Bag, settings: Settings, given: NominalModel | None = None
+) -> Observer:
+    """The bag is first calibrated on, for its standing faults and, if none is `given`, a model."""
+    return Observer(settings, model_for(self_calibrate(bag, settings), given))
+
+
 def observe_bag(bag: Bag, observer: Observer) -> Iterator[Observations]:
     """Every observation of the bag. Afterwards, `verdict` gives its state."""
     if bag.recording:

@@ -12,7 +12,8 @@ import numpy as np
 from rim_detector.errors import RimError
 from rim_detector.model.nominal import NominalModel
 from rim_detector.observations import Observations
-from rim_detector.offline.replay import replay
+from rim_detector.offline.bag import Bag
+from rim_detector.offline.bag_runs import calibrated_observer, observe_bag, verdict
 from rim_detector.region import category_code
 from rim_detector.settings import Settings
 
@@ -23,10 +24,13 @@ def read_bag(
     """What `rim-detector replay` gives the detector, `to_dataframe`. The files are its options."""
     _pandas()
     settings = Settings.load(Path(params) if params else None)
-    result = replay(Path(path), settings, NominalModel.load(Path(model)) if model else None)
-    if not any(batch.seen.any() for batch in result.batches()):
-        raise RimError(f"{path} gave no residuals: {result.status.reason}")
-    return to_dataframe(result.batches())
+    given = NominalModel.load(Path(model)) if model else None
+    with Bag(Path(path), settings) as bag:
+        observer = calibrated_observer(bag, settings, given)
+        batches = [*observe_bag(bag, observer)]
+    if not any(batch.seen.any() for batch in batches):
+        raise RimError(f"{path} gave no residuals: {verdict(bag, observer).reason}")
+    return to_dataframe(batches)
 
 
 def to_dataframe(batches: Iterable[Observations]) -> Any:

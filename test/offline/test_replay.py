@@ -5,7 +5,8 @@ import pytest
 
 from benchmarks import recordings
 from benchmarks.scoring import f1
-from rim_detector.sim.bag import write_bag
+from rim_detector.cli.replay import _robot
+from rim_detector.sim.bag import START, write_bag
 from rim_detector.sim.office import Scenario, simulate
 
 
@@ -21,6 +22,8 @@ def test_replay_finds_the_corridor_with_no_model(cli, tmp_path):
     result, err = replayed(cli, tmp_path / "run", "--report", tmp_path / "page.html")
     (rim,) = result["rims"]
     assert (result["state"], rim["features"], rim["frame_id"]) == ("watching", ["x", "y"], "map")
+    assert (result["robot"], result["start"], len(result["maps"])) == (None, START, 1)
+    assert result["end"] == pytest.approx(START + 120, abs=0.1) and ":" not in result["maps"][0]
     assert rim["shift"]["wz"] > 0.04
     assert rim["p_value"] < 1e-6
     assert rim["cause"] == "encoder"
@@ -31,6 +34,12 @@ def test_replay_finds_the_corridor_with_no_model(cli, tmp_path):
     assert "calibrated on this bag itself" in err
     page = (tmp_path / "page.html").read_text()
     assert rim["description"] in page and "left wheel" in rim["advice"] and rim["advice"] in page
+
+
+def test_a_robot_is_named_by_the_namespace_that_its_sensors_share():
+    assert _robot({"odometry": "/a200/platform/odom", "imu": "/a200/sensors/imu"}) == "a200"
+    assert _robot({"odometry": "/diff_cont/odom", "scan": "/scan"}) is None
+    assert _robot({"odometry": "/diff_cont/odom", "command": "/diff_cont/cmd_vel"}) is None
 
 
 def test_a_short_bag_ends_as_calibrating(cli, tmp_path):
