@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timezone
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from numpy.typing import ArrayLike
 
 from rim_detector.arrays import Bools, Floats, Ints, stretches
@@ -24,6 +27,13 @@ RAMP = ("#12408a", "#2f6fbd", "#74a5d9", "#b4c6dc", "#c6c9ce",
         "#e0c0a8", "#ec9a5c", "#d9622b", "#a3300e")  # fmt: skip
 CALM = RAMP[len(RAMP) // 2]
 PURPLES = {1.5: "#d5b8ea", 2.0: "#a86fd0", 3.0: "#6a22a0"}  # from so many times the usual RMS
+_DAY = 86400.0  # matplotlib counts dates in days
+# For ticks that are years, months, days, hours, minutes and seconds apart. Days name their month.
+_DATES: dict[str, Any] = {
+    "formats": ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%S.%f"],
+    "zero_formats": ["", "%Y", "%b %d", "%b %d", "%H:%M", "%H:%M"],
+    "offset_formats": ["", "%Y", "%Y", "%Y-%m-%d", "%Y-%m-%d", "%Y-%m-%d %H:%M"],
+}
 _DOT = 5  # pt
 _FEW_DOTS, _MAX_DOTS = 400, 5000
 _GRID = 120  # points across a region
@@ -49,6 +59,28 @@ class Axis:
         margin = pad * (high - low) if varies else abs(high) / 10 + 1e-3
         return Axis(label, low - margin, high + margin)
 
+    def dated(self) -> Axis:
+        """For times: as dates, if they are Unix seconds and not those of a simulation."""
+        if not 1e9 < self.low < 1e10:
+            return self
+        return Axis(self.label, self.low / _DAY, self.high / _DAY, scale=_DAY)
+
+    @property
+    def title(self) -> str:
+        return self.label + " (UTC)" * (self.scale == _DAY)
+
+    def tick(self, side: Any, most: int) -> None:
+        """Give matplotlib's x or y axis about so many ticks at most."""
+        if self.texts:
+            side.set_ticks(range(len(self.texts)), self.texts, parse_math=False)
+        elif self.scale == _DAY:
+            dates = AutoDateLocator(timezone.utc, 2, max(most, 6), interval_multiples=False)
+            side.set_major_locator(dates)
+            side.set_major_formatter(ConciseDateFormatter(dates, timezone.utc, **_DATES))
+        else:
+            side.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
+            side.set_major_formatter(ScalarFormatter())
+
     @property
     def limits(self) -> tuple[float, float]:
         return self.low, self.high
@@ -71,6 +103,16 @@ class Axis:
         edges, index = np.linspace(self.low, self.high, count + 1), np.flatnonzero(rows)
         index = index[np.argsort(places[index])]
         return edges, [*np.split(index, np.searchsorted(places[index], edges))[1:-1]]
+
+    def means(self, places: Floats, values: Floats, count: int, weights: Any = 1.0) -> Floats:
+        """(2, count) The mean place and the mean value in each bin, or NaN."""
+        weights = np.broadcast_to(weights, len(values))
+        known = np.isfinite(places + values + weights)
+        total, *sums = (
+            np.histogram(places[known], count, self.limits, weights=(weights * one)[known])[0]
+            for one in (1.0, places, values)
+        )
+        return sums / np.where(total > 0, total, np.nan)
 
 
 def mean(values: Floats) -> float:
@@ -206,14 +248,25 @@ def shade(ax: Axes, rim: Rim, name: str, axis: Axis) -> Floats:
     return spans
 
 
-def outline(ax: Axes, rim: Rim, names: Sequence[str], axes: Sequence[Axis], **style: Any) -> Floats:
+def outline(
+    ax: Axes,
+    rim: Rim,
+    names: Sequence[str],
+    axes: Sequence[Axis],
+    colour: str = INK,
+    ended: bool = False,
+    fill: bool = False,
+) -> Floats:
     """The edge of the RIM's shadow on two features. Returns points that fill it."""
     grids = np.meshgrid(*(_grid(rim, *one) for one in zip(names, axes, strict=True)))
     values = [axis.values(grid.ravel()) for axis, grid in zip(axes, grids, strict=True)]
     radius = radius_squared(rim, names, np.column_stack(values)).reshape(grids[0].shape)
     inside = radius < 1
     if inside.any() and not inside.all():
-        ax.contour(*grids, radius, [1], **{"colors": INK, "linewidths": 1.8, **style})
+        line = "dashed" if ended else "solid"
+        ax.contour(*grids, radius, [1], colors=colour, linewidths=1.8, linestyles=line)
+        if fill and not ended:
+            ax.contourf(*grids, radius, [-1, 1], colors=colour, alpha=0.35)
     return np.column_stack([grid[inside] for grid in grids])
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.detect import draw
@@ -20,7 +19,6 @@ from rim_detector.errors import RimError
 from rim_detector.region import PLACE
 
 _BINS = 30
-_DAY = 86400.0  # matplotlib counts dates in days
 _SWINGS = (Kind.SPREAD, Kind.DELAY)  # these leave the mean as it is
 _SIZES = {
     Kind.SHIFT: "shift, with its standard error",
@@ -69,7 +67,8 @@ def plot_rim(
     else:
         _sizes(ax, rim)
     for axis, side in zip(axes, (ax.xaxis, ax.yaxis), strict=False):
-        _label(side, axis)
+        side.set_label_text(axis.title, parse_math=False)
+        axis.tick(side, 8)
     ax.set_title(textwrap.fill(rim.description, 70), fontsize="medium", parse_math=False)
     draw.legend(ax)
     return ax
@@ -81,18 +80,7 @@ def _axis(rim: Rim, name: str, column: Column | None) -> Axis:
         return Axis(name, -0.5, len(shown) - 0.5, shown)
     values, pad = (column.values, 0.03) if column else (_reach(rim, name), 0.3)
     axis = Axis.around(name, values, pad=pad)
-    if (name == CLOCK or (column and column.is_time)) and 1e9 < axis.low < 1e10:
-        return Axis(name, axis.low / _DAY, axis.high / _DAY, scale=_DAY)
-    return axis
-
-
-def _label(side: Any, axis: Axis) -> None:
-    side.set_label_text(axis.label + " (UTC)" * (axis.scale == _DAY), parse_math=False)
-    if axis.texts:
-        side.set_ticks(range(len(axis.texts)), axis.texts, parse_math=False)
-    elif axis.scale == _DAY:
-        side.axis_date()
-        side.set_major_formatter(ConciseDateFormatter(side.get_major_locator()))
+    return axis.dated() if name == CLOCK or (column and column.is_time) else axis
 
 
 def _line(
@@ -115,11 +103,9 @@ def _line(
     draw.split_dots(ax, np.column_stack([axis.positions(feature, 0.3), values]), inside, ~inside)
     ax.set_ylabel(name, parse_math=False)
 
-    at = axis.positions(feature)
-    _, groups = axis.bins(at, np.isfinite(values), len(axis.texts) or _BINS)
-    label, statistic = ("RMS", draw.rms) if rim.kind in _SWINGS else ("mean", draw.mean)
-    x, y = np.transpose([(draw.mean(at[one]), statistic(values[one])) for one in groups])
-    ax.plot(x, y, "o" if axis.texts else ".-", color=INK, label=label)
+    power, label = (2, "RMS") if rim.kind in _SWINGS else (1, "mean")
+    x, y = axis.means(axis.positions(feature), values**power, len(axis.texts) or _BINS)
+    ax.plot(x, y ** (1 / power), "o" if axis.texts else ".-", color=INK, label=label)
 
 
 def _plane(

@@ -9,6 +9,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from fleet.results import troubled
 from offline.report_runs import (
     CORRIDOR,
     HOSTILE,
@@ -26,6 +27,7 @@ from planning.findings import finding, region
 
 from rim_detector.cli import main
 from rim_detector.detect.draw import CALM, RAMP
+from rim_detector.fleet.page import write_fleet_report
 from rim_detector.observations import State, Status
 from rim_detector.offline.replay import replay
 from rim_detector.offline.report.floor import floor_chart
@@ -36,7 +38,7 @@ from rim_detector.settings import Settings
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
 
-PAGES = ("found", "clear", "blind", "hostile", "kinds", "bag")
+PAGES = ("found", "clear", "blind", "hostile", "kinds", "bag", "fleet")
 WIDTHS = (360, 1200)
 MEASURE = """
 onload = () => document.body.textContent = JSON.stringify(Object.fromEntries(
@@ -91,6 +93,7 @@ def seen(tmp_path_factory, simulated):
     }
     for name, run in runs.items():
         write_replay_report(folder / f"{name}.html", run)
+    write_fleet_report(folder / "fleet.html", HOSTILE, troubled(200, 4, name=HOSTILE + "{}"))
 
     pages = {name: html.escape((folder / f"{name}.html").read_text("utf-8")) for name in PAGES}
     frames = [
@@ -123,6 +126,7 @@ def test_a_page_is_readable_and_needs_nothing_else(seen, name, width):
 
 def test_names_stay_text(seen):
     assert seen["hostile 1200"]["text"].count(HOSTILE) >= 5
+    assert seen["fleet 1200"]["text"].count(HOSTILE) >= 5
     assert seen["hostile 1200"]["title"].startswith("<b>&amp;.mcap")
 
 

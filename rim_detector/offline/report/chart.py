@@ -19,7 +19,7 @@ from rim_detector.detect.draw import INK, MUTED, RAMP, Axis
 
 WIDE, NARROW = 900, 340  # px, which are also the figure's points
 _LEFT, _RIGHT, _BOTTOM, _TOP = 52, 12, 26, 16  # px around the plot, for its ticks
-_LEAST_HEIGHT = 115
+_LEAST_HEIGHT, _ROW = 115, 26  # px of a plot, and of each text along y
 _LETTER = np.array([8.5, 15])  # px of a label
 # In a page: the prolog, the ids that all figures give their groups, and the digits in a path.
 _NEEDLESS = re.compile(r'(?s)\A.*?(?=<svg)|(?<=<g) id="[^"]*"|(?<=\.\d)\d+(?= [^<>"]{0,12}\n)')
@@ -112,7 +112,7 @@ class Chart:
         for mark in [*ax.lines, *ax.collections, *ax.patches, *ax.images]:
             mark.remove()
         self._spare.append(ax)
-        return Picture(title, about, self.x.label, self.y.label, self.ramp, key, svgs)
+        return Picture(title, about, self.x.title, self.y.title, self.ramp, key, svgs)
 
     def annotate(self) -> list[Any]:
         """Each label goes above its point, or as near as the frame and other labels allow."""
@@ -143,9 +143,10 @@ class Chart:
 
     def _resize(self, width: int) -> None:
         across = width - _LEFT - _RIGHT
-        up = max(self.aspect * across, _LEAST_HEIGHT)
+        rows = len(self.y.texts)
+        up = _ROW * rows if rows else max(self.aspect * across, _LEAST_HEIGHT)
         size = np.array([width, up + _BOTTOM + _TOP])
         self.ax.figure.set_size_inches(size / 72)
         self.ax.set_position([*(_LEFT, _BOTTOM) / size, *(across, up) / size])
-        self.ax.locator_params("x", nbins=min(across // 55, 9), steps=[1, 2, 5, 10])
-        self.ax.locator_params("y", nbins=min(up // 25, 7), steps=[1, 2, 5, 10])
+        self.x.tick(self.ax.xaxis, min(across // 55, 9))
+        self.y.tick(self.ax.yaxis, min(int(up // 25), 7))

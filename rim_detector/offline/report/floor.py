@@ -72,8 +72,8 @@ def floor_chart(
         card.view.mark(chart, points, rows)
     for card in cards:
         if set(place) <= set(card.rim.features) and (card.comparable & rows).any():
-            line = "dashed" if card.rim.stage is Stage.RETIRED else "solid"
-            mark_place(chart, card.rim, place, f"RIM {card.rim.id}", linestyles=line)
+            ended = card.rim.stage is Stage.RETIRED
+            mark_place(chart, card.rim, place, f"RIM {card.rim.id}", ended=ended)
     return chart
 
 

@@ -65,16 +65,12 @@ def histograms(x: Axis, groups: Mapping[str, Floats], summary: Callable[[Floats]
 def over_time(sample: Sample, time: str, inside: Bools, axis: int) -> Chart:
     """The residual through the run, as one mean for each column of pixels."""
     t, values, x = sample.column(time), sample.residual[:, axis], time_axis(sample, time)
-    seen, bins = np.isfinite(values), min(WIDE, max(len(t) // 2, 1))
-    counts, insides, t, sums = (
-        np.histogram(t[seen], bins, x.limits, weights=1.0 * one[seen])[0]
-        for one in (seen, inside, t, values)
-    )
-    t, means = (t, sums) / np.where(counts, counts, np.nan)
+    bins = min(WIDE, max(len(t) // 2, 1))
+    (t, means), (_, insides) = (x.means(t, one, bins) for one in (values, 1.0 * inside))
     y = Axis.around(residual_label(sample, axis), bulk(means), 0.0, means[insides > 0], pad=0.1)
     chart = Chart(x, y, wide=True)
     draw.level(chart.ax)
-    alone = (counts > 0) & (np.convolve(counts, [1, 0, 1])[1:-1] == 0)
+    alone = np.convolve(np.isfinite(means), [1, 3, 1])[1:-1] == 3  # no line would show these
     chart.ax.plot(t, means, ".-", color=INK, linewidth=1, markersize=2, markevery=alone)
     return chart
 
