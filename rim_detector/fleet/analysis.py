@@ -2,19 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from rim_detector.errors import RimError
-from rim_detector.fleet.evidence import Evidence, read
-from rim_detector.fleet.result import Fleet, Robot, Run, Skipped
+from rim_detector.detect.rim import Stage
+from rim_detector.fleet import blame, robots, showings
+from rim_detector.fleet.comparison import MIN_PEERS, compare
+from rim_detector.fleet.departures import as_rims
+from rim_detector.fleet.discovery import Map, batches, discover
+from rim_detector.fleet.evidence import Evidence
+from rim_detector.fleet.response import Response
+from rim_detector.fleet.result import (
+    CELL,
+    Blame,
+    Fleet,
+    FleetRim,
+    Robot,
+    Site,
+    Skipped,
+    counted,
+    listed,
+)
+from rim_detector.fleet.spells import Verdict
+from rim_detector.fleet.stretches import SiteKey, Stretch, Survey, in_cells, survey
 from rim_detector.observations import State
 from rim_detector.settings.detect import DetectSettings
 
-Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+_UNNAMED = "frame:"  # how the name of a map begins that only its frame is known of
 
 
 def analyse(
@@ -30,24 +50,152 @@ def analyse(
     are read inside the functions. A file that cannot be read, and a run that comes a second time,
     join those that the caller has `skipped`. A robot with no run is listed as blind.
     """
-    left_out, robots = [*skipped], []
-    for name in sorted(runs):
-        own = []
-        for source, one in zip(runs[name], map(_header, runs[name]), strict=True):
-            if isinstance(one, str):
-                left_out.append(Skipped(name, str(source), one))
-            else:
-                own.append(one)
-        own.sort(key=lambda one: one.start)
-        history = tuple(Run(e.run, e.start, e.end, e.status.state, e.status.reason) for e in own)
-        hours = float(np.sum([one.end - one.start for one in own])) / 3600
-        faults = own[-1].status.faults if own else ()
-        robots.append(Robot(name, hours, State.WAITING, "not searched", faults, runs=history))
-    return Fleet(State.WAITING, "not searched", robots=tuple(robots), skipped=tuple(left_out))
+    settings = settings or DetectSettings()
+    surveys, left_out = _surveyed(runs, map)
+    sites = _sites(surveys)
+    stretches = [stretch for one in surveys for stretch in one.stretches]
+    stretches.sort(key=lambda one: one.start)
+
+    # Find RIMs in pools of runs, and then measure each of them in every run.
+    cells = {key: site.cells for key, site in sites.items()}
+    findings, unexplained = discover(stretches, cells, settings, map)
+    groups = batches(stretches)
+    results = map(partial(showings.measure, findings, settings), groups)
+    measured = {
+        s: one
+        for g, some in zip(groups, results, strict=True)
+        for s, one in zip(g, some, strict=True)
+    }
+    sums = np.reshape([measured[one][0] for one in stretches], (len(stretches), len(findings), 2))
+    responses = {one: measured[one][1] for one in stretches}
+
+    # What the models have taken for normal shows only when they are compared.
+    departures, apart = compare(stretches, [*responses.values()], settings)
+    whole = [*as_rims(departures, settings, map)]
+    judged = (blame.judge(one, stretches, sums[:, i]) for i, one in enumerate(findings))
+    verdicts = whole + [one for one in judged if one and not _is_side_effect(one, whole)]
+    verdicts += blame.episodes(findings, verdicts)
+    verdicts.sort(key=lambda one: (one.blame is not Blame.FLOOR, -one.rim.anomaly))
+    numbered = dict(enumerate(verdicts, 1))
+
+    changes = [change for id, one in numbered.items() for change in one.changes(id, len(runs))]
+    still = {id: one.robots(True) for id, one in numbered.items() if one.blame is not Blame.FLOOR}
+    by_robot, members = defaultdict(list), []
+    for one in surveys:
+        by_robot[one.robot].append(one)
+    for name in runs:
+        faults, news = robots.standing(by_robot[name])
+        changes += [one for one in news if not any(v.covers(name, one.time) for v in whole)]
+        history = tuple(robots.run_of(one, *_seen(one, sites, responses)) for one in by_robot[name])
+        state, reason = robots.state_of(history, unexplained.get(name, 0.0))
+        hours = sum(one.end - one.start for one in history) / 3600
+        ids = tuple(id for id, some in still.items() if name in some)
+        members.append(Robot(name, hours, state, reason, faults, ids, history))
+
+    rims = tuple(_published(id, one, sites) for id, one in numbered.items())
+    return Fleet(
+        *_state(members, rims),
+        sites=tuple(sites.values()),
+        rims=rims,
+        robots=robots.ranked(members, {id: len(some) for id, some in still.items()}, apart),
+        changes=tuple(sorted(changes, key=lambda one: (one.time, one.description))),
+        skipped=tuple(sorted({*skipped, *left_out})),
+        problems=tuple(_problems(stretches, sites)),
+    )
 
 
-def _header(source: Path | Evidence) -> Evidence | str:
-    try:
-        return read(source, blocks=False) if isinstance(source, Path) else source
-    except RimError as error:
-        return str(error)
+def _surveyed(
+    runs: Mapping[str, Sequence[Path | Evidence]], map: Map
+) -> tuple[list[Survey], list[Skipped]]:
+    """The runs that count, in order of time, and the others."""
+
+    def label(source: Path | Evidence) -> str:
+        return source.run if isinstance(source, Evidence) else str(source)
+
+    tasks = [(name, one) for name in sorted(runs) for one in sorted(runs[name], key=label)]
+    kept: dict[tuple[float, str], Survey] = {}
+    skipped = []
+    for (robot, source), one in zip(tasks, map(survey, tasks), strict=True):
+        if isinstance(one, str):
+            skipped.append(Skipped(robot, label(source), one))
+        elif (first := kept.setdefault((one.run.start, one.run.run), one)) is not one:
+            reason = f"{label(source)} repeats a run of {first.robot}, which counts once"
+            skipped.append(Skipped(robot, label(source), reason))
+    return [kept[key] for key in sorted(kept)], skipped
+
+
+def _sites(surveys: Sequence[Survey]) -> dict[SiteKey, Site]:
+    visits = defaultdict(list)
+    for one in surveys:
+        for stretch, cells in zip(one.stretches, one.cells, strict=True):
+            if stretch.site and len(cells):
+                visits[stretch.site].append((stretch, cells))
+    sites, names = {}, Counter[str]()
+    for key, own in sorted(visits.items()):
+        name = re.sub(r"[^\w-]+", "_", key[0].removeprefix(_UNNAMED), flags=re.ASCII)[:60]
+        names[name.lower()] += 1
+        name += f".{names[name.lower()]}" * (names[name.lower()] > 1)
+        cells = np.concatenate([cells for _, cells in own])
+        there = tuple(sorted({one.robot for one, _ in own}))
+        count, hours = len({one.run for one, _ in own}), float(cells[:, 2].sum()) / 3600
+        sites[key] = Site(
+            name, *key, there, count, hours, in_cells(cells[:, :2], cells[:, 2], CELL)
+        )
+    return sites
+
+
+def _seen(
+    one: Survey, sites: Mapping[SiteKey, Site], responses: Mapping[Stretch, Response | None]
+) -> tuple[list[str], Response | None]:
+    names = {site.name for key, site in sites.items() if any(s.site == key for s in one.stretches)}
+    return sorted(names), responses[max(one.stretches, key=len)] if one.stretches else None
+
+
+def _is_side_effect(one: Verdict, departures: Sequence[Verdict]) -> bool:
+    """Whether it came to each of its robots along with a change of the whole robot."""
+    onsets = {(spell.robots, spell.onset) for other in departures for spell in other.spells}
+    return not one.site and all(s.onset and (s.robots, s.onset) in onsets for s in one.spells)
+
+
+def _published(id: int, one: Verdict, sites: Mapping[SiteKey, Site]) -> FleetRim:
+    first = one.showings[0].time if one.since is None else one.since
+    stage = Stage.CONFIRMED if one.until is None else Stage.RETIRED
+    # Its passes were those of a sample, on the pool's own clock.
+    rim = replace(one.rim, id=id, stage=stage, confirmed_at=first, retired_at=one.until, passes=())
+    site = sites[one.site].name if one.site and one.site in sites else None
+    return FleetRim(rim, one.blame, one.robots(), site, one.since, one.until, tuple(one.showings))
+
+
+def _state(members: Sequence[Robot], rims: Sequence[FleetRim]) -> tuple[State, str]:
+    if not members:
+        return State.BLIND, "there is no robot"
+    faulty, hours = sum(bool(one.faults) for one in members), sum(one.hours for one in members)
+    found = counted(
+        len(rims), "RIM"
+    ) + f" and {counted(faulty, 'robot')} with a standing fault" * bool(faulty)
+    found += f", in {hours:.1f} h of {counted(len(members), 'robot')}"
+    if unseen := tuple(sorted(one.name for one in members if one.state is not State.WATCHING)):
+        return State.BLIND, f"nothing can be ruled out for {listed(unseen)}; otherwise {found}"
+    if len(members) == 1:
+        return (
+            State.WAITING,
+            f"one robot has no peers, and cannot tell itself from the floor; {found}",
+        )
+    return State.WATCHING, found
+
+
+def _problems(stretches: Sequence[Stretch], sites: Mapping[SiteKey, Site]) -> Iterator[str]:
+    if drifting := {one.run for one in stretches} - {one.run for one in stretches if one.site}:
+        yield f"no place was sought in {counted(len(drifting), 'run')} in a frame that drifts"
+    for site in sites.values():
+        if site.map_id.startswith(_UNNAMED):
+            yield (
+                f"all runs with no map that are in the frame {site.frame_id} count as one site;"
+                " if they are not, record the map or set observe.map_name"
+            )
+        if len(site.robots) == 1:
+            yield f"only {site.robots[0]} was at site {site.name}, and may be to blame there"
+    bases = Counter(base for base, _ in {(one.base, one.robot) for one in stretches})
+    if alone := tuple(sorted({one.robot for one in stretches if bases[one.base] < MIN_PEERS})):
+        needs = f"which takes {MIN_PEERS} robots with one kind of base"
+        yield f"not compared with peers, {needs}: {listed(alone)}"

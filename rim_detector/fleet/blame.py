@@ -1,0 +1,127 @@
+"""Is it the floor or the robot, and since when? Judged from how much of a RIM each run showed.
+
+Runs of one robot are no independent evidence about the floor. So the floor is blamed only if the
+RIM still shows once the robot that shows it most clearly is left out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rim_detector.arrays import Bools, Floats, Ints, best_path, stretches
+from rim_detector.detect.cost import SWITCH
+from rim_detector.detect.rim import Kind
+from rim_detector.fleet.result import Blame, Showing
+from rim_detector.fleet.search import Finding, share_within
+from rim_detector.fleet.showings import SHOWS
+from rim_detector.fleet.spells import Spell, Switch, Verdict
+from rim_detector.fleet.stretches import Stretch
+
+_UNEVEN = 0.15  # SD of the strength between runs that all have the fault, at least
+_TELLING = 0.05  # s2; a run that only grazes a region says nothing
+_CLEAR = 2.0  # nats
+_FLOOR_Z = 2.5
+_OF_FLOOR = "pitch"  # the feature that, beside the pose, belongs to the floor
+
+
+def judge(finding: Finding, runs: Sequence[Stretch], sums: Floats) -> Verdict | None:
+    """`sums` (n, 2) are its matched filter's in the runs, which are in order of time."""
+    index = np.flatnonzero(sums[:, 1] > _TELLING).tolist()
+    names, robot = np.unique([runs[i].robot for i in index], return_inverse=True)
+    times, strength = [runs[i].start for i in index], sums[index, 0] / sums[index, 1]
+    variance = 1 / sums[index, 1]
+    if finding.rim.kind is not Kind.EVENTS:
+        variance = variance * _dispersion(robot, strength, variance) + _UNEVEN**2
+    # For a strength of twice SHOWS, against none.
+    evidence = 2 * SHOWS * (np.clip(strength, -1, None) - SHOWS) / variance
+
+    own = [np.flatnonzero(robot == one) for one in range(len(names))]
+    spells = [_spells(evidence[rows]) for rows in own]
+    clear = np.array(
+        [evidence[r][s].sum() > _CLEAR for r, s in zip(own, spells, strict=True)], bool
+    )
+    blame, found = Blame.ROBOT, []
+    if finding.region.needs_frame or _OF_FLOOR in finding.region.features:
+        during = _spells(evidence)
+        # A fault of few robots is in no spell of the whole fleet.
+        if not during.any() or clear.sum() == 1 < len(names):
+            during = np.isin(np.arange(len(index)), _spanned(own, spells, clear))
+        blame, showing = _of_place(robot[during], strength[during], variance[during], clear)
+        if blame is Blame.FLOOR:
+            robots = tuple(names[showing].tolist())
+            found = [Spell.of(robots, times, *ends) for ends in stretches(during)]
+    if blame is not Blame.FLOOR:
+        for one in np.flatnonzero(clear):
+            theirs, name = [times[i] for i in own[one]], str(names[one])
+            found += [Spell.of((name,), theirs, *ends) for ends in stretches(spells[one])]
+    if not found:
+        return None
+    columns = names[robot].tolist(), times, strength.tolist(), np.sqrt(variance).tolist()
+    showings = [*map(Showing, *columns)]
+    rim = replace(finding.rim, description=finding.rim.description.split("; ")[0])
+    return Verdict(rim, blame, found, showings, finding.site)
+
+
+def _dispersion(robot: Ints, strength: Floats, variance: Floats) -> float:
+    """By how much each robot's next run differs more than the filter's own variance allows."""
+    order = np.argsort(robot, kind="stable")
+    same = np.diff(robot[order]) == 0
+    usual = variance[order][1:] + variance[order][:-1]
+    ratios = ((np.diff(strength[order]) ** 2 / usual)[same & (usual > 2 * _UNEVEN**2)]).tolist()
+    return max(float(np.median([*ratios, 0.9, 0.9])) / 0.455, 1.0)  # the median of a χ²
+
+
+def _spells(evidence: Floats) -> Bools:
+    """The runs that have the fault. It costs nothing to have it at the start or at the end."""
+    return best_path(np.concatenate([[SWITCH], evidence, [SWITCH]]), SWITCH)[1:-1]
+
+
+def _spanned(own: Sequence[Ints], spells: list[Bools], clear: Bools) -> list[int]:
+    """All runs from the first to the last in which a robot clearly has the fault."""
+    rows = [row for one in np.flatnonzero(clear).tolist() for row in own[one][spells[one]]]
+    return [*range(min(rows), max(rows) + 1)] if rows else []
+
+
+def _of_place(robot: Ints, strength: Floats, variance: Floats, clear: Bools) -> tuple[Blame, Bools]:
+    """The blame, and the robots that show it."""
+    s1, s2 = (np.bincount(robot, one / variance, len(clear)) for one in (strength, 1))
+    showing = s1 > SHOWS * s2
+    if np.count_nonzero(s2) < 2:
+        return Blame.UNCLEAR, showing
+    rest = np.arange(len(s1)) != np.argmax(s1 / np.sqrt(s2 + 1e-9))
+    # However many runs a robot has, it is one witness.
+    weight = rest / (1 + _UNEVEN**2 * s2)
+    s1, s2 = weight @ s1, weight @ s2
+    if s1 > SHOWS * s2 and s1 > _FLOOR_Z * np.sqrt(s2):
+        return Blame.FLOOR, showing
+    denied = 2 * SHOWS * (SHOWS * s2 - s1) > _CLEAR
+    return Blame.ROBOT if denied and clear.sum() == 1 else Blame.UNCLEAR, showing
+
+
+def episodes(findings: Sequence[Finding], others: Sequence[Verdict]) -> Iterator[Verdict]:
+    """One RIM for all that each robot showed at times, and that no other RIM explains."""
+    places = [one.rim.region for one in others if one.rim.is_place]
+    for robot in sorted({one.robot for one in findings} - {""}):
+        switches = [
+            switch
+            for verdict in others
+            for spell in verdict.spells
+            for switch in (spell.onset, spell.repair)
+            if switch and robot in spell.robots and not verdict.rim.features
+        ]
+        own = [
+            one
+            for one in findings
+            if one.robot == robot
+            and not any(share_within(one, place) > 0.5 for place in places)
+            and not any(switch.is_with(Switch(*one.span)) for switch in switches)
+        ]
+        if own:
+            first, last = min(one.span[0] for one in own), max(one.span[1] for one in own)
+            rim = max((one.rim for one in own), key=lambda rim: rim.anomaly)
+            more = f"; and at {len(own) - 1} other times" * (len(own) > 1)
+            spell = Spell((robot,), Switch(first, first), Switch(last, last))
+            yield Verdict(replace(rim, description=rim.description + more), Blame.UNCLEAR, [spell])
