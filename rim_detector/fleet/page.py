@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from rim_detector.fleet import charts
-from rim_detector.fleet.result import Fleet, date, listed
+from rim_detector.fleet.result import Blame, Fleet, date, listed
 from rim_detector.offline.report.chart import house_style
 from rim_detector.offline.report.page import MAX_CARDS, counted, write_page
 
@@ -21,14 +21,22 @@ def write_fleet_report(path: Path, subject: str, fleet: Fleet) -> None:
     most = max(len(fleet.robots) / 2, 1)
     shared = [one for one in others if one.until is None and len(one.robots) > most]
 
-    bad_places = {site.name: sum(one.until is None for one in fleet.places(site)) for site in sites}
+    bad_places = {
+        site.name: [
+            one.rim
+            for one in fleet.places(site)
+            if one.until is None and one.blame is not Blame.ROBOT
+        ]
+        for site in sites
+    }
+    elsewhere = {*shared, *(one for one in places if one.blame is not Blame.ROBOT)}
     bad_robots = {}
     for robot in fleet.robots:
-        own = [rims[id].rim.description for id in robot.rims if rims[id] not in shared]
+        own = [rims[id].rim.description for id in robot.rims if rims[id] not in elsewhere]
         if found := [fault.description for fault in robot.faults] + own:
             bad_robots[robot.name] = found[0]
     counts = {
-        "bad place": sum(bad_places.values()),
+        "bad place": sum(map(len, bad_places.values())),
         "bad robot": len(bad_robots),
         "shared RIM": len(shared),
         "change": len(fleet.changes),
@@ -40,7 +48,7 @@ def write_fleet_report(path: Path, subject: str, fleet: Fleet) -> None:
         subject,
         fleet=fleet,
         headline=headline or (counted(len(rims), "RIM") if rims else ""),
-        bad_places=[(name, count) for name, count in bad_places.items() if count],
+        bad_places=[(name, some) for name, some in bad_places.items() if some],
         bad_robots=bad_robots,
         shared=shared,
         rims=rims,

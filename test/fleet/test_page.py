@@ -11,7 +11,7 @@ from offline.report_runs import dotted
 from rim_detector.detect.draw import CALM, ORANGE
 from rim_detector.fleet import charts
 from rim_detector.fleet.page import write_fleet_report
-from rim_detector.fleet.result import Fleet, Robot
+from rim_detector.fleet.result import Blame, Change, Fleet, Robot
 from rim_detector.observations import State
 from rim_detector.offline.report.chart import Chart
 
@@ -35,14 +35,30 @@ def page(tmp_path):
 def test_the_verdict_answers_all_three_questions(page):
     tone, words = page(troubled())
     assert tone == "found"
-    for answer in ("1 bad place, 1 bad robot, 1 shared RIM, 4 changes", "1 place at site hall"):
+    for answer in ("1 bad place, 1 bad robot, 1 shared RIM, 4 changes", "hall : 1 place"):
         assert answer in words["verdict"]
     assert f"r0 : {FAULT.description}" in words["verdict"]
-    assert "Slower at the door. The floor · on r0, r1, r2 · since 2027-01-20" in words["places"]
+    assert "slower at the door The floor · on r0, r1, r2 · since 2027-01-20" in words["places"]
     assert "RIM 2, ended" in words["places"]
     assert re.search("r0 .*a wheel falls short.* r1 .* r2 ", words["robots"])
     assert "2027-01-20 08:00 UTC Release , RIM 4 : commands act later" in words["changes"]
     assert "r0/monday.mcap it has no odometry" in words["skipped"]
+
+
+@pytest.mark.parametrize(("blame", "headline"), [(Blame.ROBOT, "robot"), (Blame.UNCLEAR, "place")])
+def test_a_place_on_one_robot_counts_once(page, blame, headline):
+    fleet, place = sound(2, days=1), replace(troubled().rims[0], blame=blame, robots=("r0",))
+    robots = replace(fleet.robots[0], rims=(1,)), fleet.robots[1]
+    assert (
+        f"! 1 bad {headline} Which"
+        in page(replace(fleet, rims=(place,), robots=robots))[1]["verdict"]
+    )
+
+
+def test_a_fault_that_was_mended_is_told(page):
+    repair = Change("repair", START, "no longer: it veers", ("r0",))
+    tone, words = page(replace(sound(1, days=1), changes=(repair,)))
+    assert tone == "found" and "Repair : no longer: it veers" in words["changes"]
 
 
 def test_only_a_fleet_that_was_watched_is_green(page):
