@@ -83,12 +83,12 @@ class Observer:
         self._late = LateFeatures(self._features)
         observe = settings.observe
         self._own = OwnResiduals(observe, self._late) if observe.residuals else None
-        self._signals = Signals(observe, self._late)
+        self.signals = Signals(observe, self._late)
         self._lone_pose = LonePose(settings, epoch)
         if self._own:
             for role, reader in (self._own.readers() | {"pose": self._lone_pose.add}).items():
                 self.aligner.readers[role] = _chained(self.aligner.readers.get(role), reader)
-        self._sight = Sight()
+        self.sight = Sight()
         self._told: dict[str, float] = {}
         self._read: set[str] = set()  # channels that have had a value
         self._accepted, self._look_times = settings.observe.accepted_faults, looks
@@ -97,7 +97,7 @@ class Observer:
     def add(self, role: str, message: Any, received: float) -> None:
         """Take a message, at a time on the receiver's clock. A malformed one is only counted."""
         if role.startswith(SIGNAL):  # nobody asked for it, so its silence or its clock is no news
-            self._signals.add(role.removeprefix(SIGNAL), message, self.aligner.advance(received))
+            self.signals.add(role.removeprefix(SIGNAL), message, self.aligner.advance(received))
         else:
             self.aligner.add(role, message, received)
 
@@ -115,13 +115,13 @@ class Observer:
         for batch in self._of_odometry(rows) if rows else ():
             parts += _parted(batch, alone)
         parts.sort(key=lambda one: one.time[0])
-        parts = [part for one in parts for part in _parted(one, self._signals.cuts(one.time))]
+        parts = [part for one in parts for part in _parted(one, self.signals.cuts(one.time))]
         batches = [*map(self._extended, parts)]
         if rows is None:
             for source in self._sources.values():
                 source.series.forget(self.aligner.now - HOLD)
             self._late.forget(self.aligner.now - HOLD)
-        return [self._signals.screened(batch) for batch in batches if batch is not None]
+        return [self.signals.screened(batch) for batch in batches if batch is not None]
 
     def error(self, finished: bool) -> str | None:
         """Why `observe.residuals` cannot work on this data, once that is sure."""
@@ -168,7 +168,7 @@ class Observer:
         self._look(rows)
         start = 0 if self.model else self._calibrate(rows)
         prediction = self._predictor.step(rows.log) if self._predictor else None
-        self._sight.add(rows, prediction, self.model.residuals if self.model else ())
+        self.sight.add(rows, prediction, self.model.residuals if self.model else ())
 
         raw = _uncalibrated(rows)
         modelled = prediction or raw
@@ -206,19 +206,19 @@ class Observer:
         # Each incident is told for a while after its count last rose; the details keep the count.
         self._told = {text: self._told.get(text, now) for text in self._incidents()}
         recent = [text for text, since in self._told.items() if now - since < _NEWS]
-        base = self._status(SILENT if silent else self._sight.blind_now(), recent, now)
+        base = self._status(SILENT if silent else self.sight.blind_now(), recent, now)
         return self._with_signals(self._with_own(base, recent, now))
 
     def overall(self) -> Status:
         """The state of the run as a whole: blind if it was blind for the most part."""
-        blind = self._sight.blind_overall(self.aligner.traffic.seconds)
+        blind = self.sight.blind_overall(self.aligner.traffic.seconds)
         incidents = self._incidents()
         base = self._status(blind, incidents, self.aligner.now)
         return self._with_signals(self._with_own(base, incidents, None))
 
     def _with_signals(self, status: Status) -> Status:
-        problems = (*status.problems, *self._signals.problems())
-        return replace(status, problems=problems, details=status.details | self._signals.details())
+        problems = (*status.problems, *self.signals.problems())
+        return replace(status, problems=problems, details=status.details | self.signals.details())
 
     def _with_own(self, base: Status, incidents: list[str], now: float | None) -> Status:
         """Own residuals are watched while the base calibrates, but do not hide that it is blind."""
@@ -247,7 +247,7 @@ class Observer:
     def _use(self, model: NominalModel | None) -> None:
         self.model = model
         self._predictor = Predictor(model) if model else None
-        self._sight.forget_model()
+        self.sight.forget_model()
         gyro = model.sources.get("gyro_wz") if model else None
         self._turn_gain = abs(gyro.gain.wz) if gyro else 1.0  # true turns over the odometry's
         self._reckons = False  # whether the last row's place was dropped for its heading
@@ -330,7 +330,7 @@ class Observer:
         ]
         if self._has_base and not self._blind_for_good():
             incidents += self._unused_sensors()
-            incidents += self._sight.problems(self.aligner.traffic.seconds)
+            incidents += self.sight.problems(self.aligner.traffic.seconds)
         return incidents
 
     def _status(self, blind: str | None, incidents: list[str], now: float) -> Status:
@@ -345,7 +345,7 @@ class Observer:
                     " localisation, so its place is unknown"
                 )
             details |= {"latency": f"{model.latency:.3f} s", "residuals": " ".join(model.residuals)}
-            details["spikes"] = str(self._sight.spikes)
+            details["spikes"] = str(self.sight.spikes)
 
         if aligner.choice.error:
             state, reason = State.WAITING, aligner.choice.error

@@ -35,14 +35,19 @@ _FORMS = {
     "imu": [f"{_HEADER} angular_velocity.z angular_velocity_covariance"],
 }
 _GETTERS = {kind: [attrgetter(*form.split()) for form in forms] for kind, forms in _FORMS.items()}
+_COMPLETE: set[tuple[str, type]] = set()  # classes of rosbags and rclpy, whose fields are fixed
 
 
 def require_fields(kind: str, message: Any) -> None:
     """Refuse a message that has none of the forms of its kind."""
+    if (kind, type(message)) in _COMPLETE:
+        return
     missing = None
     for getter in _GETTERS.get(kind, ()):
         try:
             getter(message)
+            if hasattr(message, "__msgtype__") or hasattr(message, "SLOT_TYPES"):
+                _COMPLETE.add((kind, type(message)))
             return
         except AttributeError as error:
             missing = missing or error.name

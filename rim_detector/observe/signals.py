@@ -118,8 +118,11 @@ class Signals:
         return [over_the_limit(crowded)] if crowded else []
 
     def details(self) -> dict[str, str]:
+        return {f"signal {name}": use for name, use in self.uses().items()}
+
+    def uses(self) -> dict[str, str]:
         return {
-            f"signal {name}": f"no cause, since {one.ruled_out}" if one.ruled_out else "context"
+            name: f"no cause, since {one.ruled_out}" if one.ruled_out else "context"
             for name, one in self._signals.items()
         }
 

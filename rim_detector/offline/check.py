@@ -49,11 +49,7 @@ def check(
                 for role, topic in bag.topics.items()
                 if not role.startswith(SIGNAL)
             },
-            "signals": {
-                key.removeprefix("signal "): use
-                for key, use in status.details.items()
-                if key.startswith("signal ")
-            },
+            "signals": observer.signals.uses(),
             "absent": [role for role in ROLES if role not in bag.topics and not bag.recording],
             "frame": aligner.localisation.frame.id,
             "latency": own.latency if own else None,
@@ -62,7 +58,7 @@ def check(
             "evidence": evidence,
             "missed": aligner.odometry.missed,
             "dropped": dict(aligner.traffic.dropped),
-            "spikes": int(status.details.get("spikes", 0)),
+            "spikes": observer.sight.spikes,
             "problems": list(status.problems),
         }
         if bag.recording:
