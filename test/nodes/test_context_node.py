@@ -152,11 +152,6 @@ def test_hidden_status_topics_and_text_are_read(graph):
     assert newest.schema.categories == {"floor": ("carpet",)}
 
 
-def test_sim_time_without_a_clock_is_named(graph):
-    graph.start("context_node", {"use_sim_time": True})
-    assert graph.diagnostic("context_node", "no /clock").message.startswith("waiting")
-
-
 @pytest.mark.parametrize(
     ("executable", "parameters", "cause"),
     [

@@ -117,7 +117,9 @@ def test_a_late_worker_catches_up_and_serves_planners(graph):
 
 
 def test_it_never_looks_healthy_when_it_cannot_see(graph):
+    local = graph.listen(DiagnosticArray, "diagnostics")  # as an aggregator in the namespace does
     graph.start("detector_node", {"live.timeout": 1.5})
+    assert graph.until(lambda: local)[0].status[0].name == graph.diagnostic("detector_node").name
     assert "nothing yet" in graph.rims("waiting").reason
     with Graph(graph.folder, graph.namespace) as robot:
         source = ObservationPublisher(robot.node)
@@ -169,12 +171,6 @@ def test_a_reset_outlives_a_restart(graph):
     graph.start("detector_node", UNTHROTTLED)
     graph.until(lambda: graph.details("detector_node").get("rows received") == "100")
     assert not graph.rims("watching").rims
-
-
-def test_diagnostics_also_reach_an_aggregator_in_the_namespace(graph):
-    local = graph.listen(DiagnosticArray, "diagnostics")
-    graph.start("detector_node")
-    assert graph.until(lambda: local)[0].status[0].name == graph.diagnostic("detector_node").name
 
 
 def test_a_short_cpu_budget_skips_searches_and_says_so(graph):
