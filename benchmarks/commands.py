@@ -1,13 +1,22 @@
 """Every command as a whole process: on a small and a tenfold input, cold and warm."""
 
-import argparse
 import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from rosbags.highlevel import AnyReader
 
-from benchmarks.common import heading, process, row
+from benchmarks.common import cpu, heading, process, row, sections_parser
+from benchmarks.reducing import reducing
+from rim_detector.detect.detector import Detector
+from rim_detector.detect.warm_up import warm_up
+from rim_detector.offline import bag_runs
+from rim_detector.offline.replay import replay
+from rim_detector.settings import Settings
 from rim_detector.sim.bag import write_bag
 from rim_detector.sim.golf import golf
 from rim_detector.sim.messages import TOPICS
@@ -16,6 +25,11 @@ from rim_detector.sim.run import RATES
 
 SEED = 90_000
 CONTEXT_TOPICS = [name for name in TOPICS if name not in ("amcl_pose", "joint_states", "imu")]
+STAGES = {
+    "detector": [(Detector, "add"), (Detector, "finish")],
+    "calibration's fit": [(bag_runs, "calibrate")],
+    "reading for it": [(bag_runs, "motion_log")],
+}
 
 
 def commands(folder, minutes):
@@ -60,10 +74,8 @@ def timed(arguments, label, cache):
     return f"{seconds:.1f} s, {megabytes:.0f} MB"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a third of the sizes")
-    minutes = 1 if parser.parse_args().quick else 3
+def processes(options):
+    minutes = 1 if options.quick else 3
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         small, large = (commands(folder / str(m), m) for m in (minutes, 10 * minutes))
@@ -72,6 +84,51 @@ def main():
             cache = folder / f"cache-{command.split(',')[0]}"  # only the first replay is cold
             cold = "–" if cache.exists() else timed(small[command], "cold", cache)
             row(command, cold, *(timed(size[command], "warm", cache) for size in (small, large)))
+
+
+def decode(path):
+    with AnyReader([path]) as reader:
+        for connection, _, data in reader.messages():
+            reader.deserialize(data, connection.msgtype)
+
+
+def reading(options):
+    """An hour's replay against only decoding its messages, and the shares of its stages."""
+    warm_up()
+    heading("bag", "decoding", "replay", "ratio", *STAGES, "reading and observing")
+    for name, topics in ("all topics", TOPICS), ("no wheels, IMU or pose", CONTEXT_TOPICS):
+        with tempfile.TemporaryDirectory() as folder, patch.dict(RATES, scan=10.0):
+            path, spent = Path(folder, "bag"), Counter()
+            run = simulate(Scenario(300 if options.quick else 3600, options.seed))
+            write_bag(path, run, topics=topics)
+            before = cpu(decode, path)
+            with ExitStack() as stack:
+                for stage, targets in STAGES.items():
+                    for owner, attribute in targets:
+                        timed_call = counting(getattr(owner, attribute), spent, stage)
+                        stack.enter_context(patch.object(owner, attribute, timed_call))
+                seconds = cpu(replay, path, Settings())
+            decoding = (before + cpu(decode, path)) / 2
+        parts = [*(spent[stage] for stage in STAGES), seconds - spent.total()]
+        figures = f"{decoding:.1f} s", f"{seconds:.1f} s", f"{seconds / decoding:.1f}×"
+        row(name, *figures, *(f"{part / decoding:.1f}×" for part in parts))
+
+
+def counting(function, spent, stage):
+    def call(*arguments, **options):
+        start = time.process_time()
+        try:
+            return function(*arguments, **options)
+        finally:
+            spent[stage] += time.process_time() - start
+
+    return call
+
+
+def main():
+    options = sections_parser(__doc__, SEED, processes, reading, reducing).parse_args()
+    for section in options.sections:
+        section(options)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ COMMANDS = {
     "check": "Say which topics of a bag would be used, and what is wrong with them",
     "calibrate": "Learn the nominal motion model from bags",
     "replay": "Run the detector over a bag",
+    "fleet": "Find bad places, bad robots and changes in the runs of many robots",
     "scan": "Search a table for regions",
     "simulate": "Write a simulated run as a bag",
     "behavior": "Learn, score or compare behavior with HMMs",

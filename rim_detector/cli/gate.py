@@ -16,10 +16,15 @@ if TYPE_CHECKING:
 FOUND, NO_VERDICT = 3, 4
 
 
-def add_gate(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+def add_strict(parser: argparse.ArgumentParser) -> None:
     strict = f"exit with {FOUND} if something new is found, or {NO_VERDICT} if there is no verdict"
-    add("--strict", action="store_true", help=strict)
+    parser.add_argument("--strict", action="store_true", help=strict)
+    parser.set_defaults(accepted=None, accept_new=False)
+
+
+def add_gate(parser: argparse.ArgumentParser) -> None:
+    add_strict(parser)
+    add = parser.add_argument
     add("--accepted", type=Path, metavar="YAML", help="a file of findings that are not new")
     add("--accept-new", action="store_true", help="add this run's new findings to that file")
 

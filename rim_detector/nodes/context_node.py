@@ -10,11 +10,12 @@ from pathlib import Path
 from std_srvs.srv import Trigger
 
 from rim_detector.fault import StandingFault
+from rim_detector.fleet.keeper import SAVE_PERIOD, EvidenceKeeper
 from rim_detector.model.nominal import NominalModel
 from rim_detector.nodes.base import RimNode, every, run
 from rim_detector.nodes.discovery import Discovery, short_queue
 from rim_detector.nodes.inbox import Inbox
-from rim_detector.nodes.saved import SavedState
+from rim_detector.nodes.saved import SavedState, robot_folder
 from rim_detector.nodes.source import ObservationPublisher
 from rim_detector.observations import State, Status
 from rim_detector.observe.observer import LOOKS, Observer
@@ -33,6 +34,10 @@ class ContextNode(RimNode):
         epoch = secrets.randbits(62)
         executor = ThreadPoolExecutor(1)
         self._observer = Observer(self.settings, self._saved_model, executor, epoch, LOOKS)
+        self._keeper: EvidenceKeeper | None = None
+        if megabytes := self.settings.live.evidence_size:
+            self._keeper = EvidenceKeeper(robot_folder(self) / "evidence", 1e6 * megabytes)
+            every(self, SAVE_PERIOD, self._keeper.flush)  # for when the odometry has stopped
         self._logged_faults: tuple[StandingFault, ...] = ()
         self._inbox = Inbox(self, self._observer.add)
         self._discovery = Discovery(self, self._inbox, self._observer.aligner.choice)
@@ -60,10 +65,15 @@ class ContextNode(RimNode):
             if not short_queue(role)
         ]
         problems = (*status.problems, *discovery.notes, *overflows, *self._saved.problems)
+        problems += self._keeper.problems if self._keeper else ()
         topics = {f"{role} topic": name for role, name in discovery.in_use().items()}
         passed_over = self._observer.aligner.choice.passed_over()
         topics |= {f"passed over {name}": reason for name, reason in passed_over.items()}
         return replace(status, problems=problems, details=topics | status.details)
+
+    def finish(self) -> None:
+        if self._keeper:
+            self._keeper.close()
 
     def _flush(self) -> None:
         self._inbox.collect()
@@ -79,6 +89,9 @@ class ContextNode(RimNode):
         self._publisher.status = self.status()
         for batch in batches:
             self._publisher.publish(batch)
+            if self._keeper:
+                origin = self._inbox.now - self._observer.aligner.now
+                self._keeper.add(batch, self._observer.model, self._publisher.status, origin)
 
     def _log_faults(self) -> None:
         diagnosis, logged = self._observer.diagnosis, self._logged_faults

@@ -19,4 +19,7 @@ class LiveSettings:
     report_duration: float = setting(
         600.0, "Motion that `rim/write_report` charts, within 64 MiB.", "s", (30, 86400)
     )
+    evidence_size: float = setting(
+        0.0, "Disk space for the evidence that `fleet` reads. 0 keeps none.", "MB", (0, 1e6)
+    )
     candidates: bool = setting(False, "Also publish unconfirmed RIMs on `rim/regions`.")

@@ -8,6 +8,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from benchmarks import live_trials
 from rim_detector.fault import MULTIPLIERS
+from rim_detector.fleet.evidence import read
 from rim_detector.nodes.base import LATCHED
 from rim_detector.sim.floor import MAIN_CORRIDOR
 from rim_detector.sim.office import Scenario
@@ -24,9 +25,10 @@ def network_sockets(pid):
 def test_an_untuned_robot_calibrates_and_finds_its_corridor(graph):
     markers = graph.listen(MarkerArray, "rim/markers", LATCHED)
     parameters = {"use_sim_time": True, "live.cpu_budget": 1, "observe.calibration_duration": 60}
+    parameters["live.evidence_size"] = 5
     nodes = [graph.start(name, parameters) for name in live_trials.NODES]
     graph.rims("waiting")
-    graph.diagnostic("context_node", "waiting")
+    assert graph.diagnostic("context_node", "no /clock").message.startswith("waiting")
     nodes.append(graph.start("sim_robot", {"use_sim_time": True, "rate": 25, "fault_start": 100}))
 
     # One pass may be explained in other features too; further ones show that it is the place.
@@ -46,6 +48,10 @@ def test_an_untuned_robot_calibrates_and_finds_its_corridor(graph):
     for name in ("sim_robot", *live_trials.NODES):
         assert graph.end(name) == 0
         assert "Traceback" not in graph.log(name)
+    kept = read(min(graph.state_file("evidence").iterdir()))
+    (segment,) = kept.segments
+    assert kept.status.state.value == "watching" and segment.model and segment.site
+    assert 60 < segment.blocks.time[0] < segment.blocks.time[-1] <= kept.end
 
 
 def test_a_bag_played_with_its_clock_gives_the_rims_of_a_replay(graph):
