@@ -35,3 +35,19 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def quick_charts(monkeypatch):
+    """Pages draw each chart at one width and with no ticks, which the browser's tests look at."""
+    from rim_detector.offline.report.chart import Chart
+
+    finish = Chart.finish
+
+    def quickly(chart, *words):
+        chart.widths = chart.widths[-1:]
+        chart.ax.set_axis_off()
+        return finish(chart, *words)
+
+    monkeypatch.setattr(Chart, "_spare", [])
+    monkeypatch.setattr(Chart, "finish", quickly)

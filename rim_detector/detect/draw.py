@@ -155,7 +155,7 @@ def dots(ax: Axes, points: Floats, colour: str, size: float = 4) -> None:
     Each is a short stroke with round ends. As markers, they would make an SVG five times as large.
     """
     points = points[np.isfinite(points).all(axis=1)]
-    points = points[np.unique(_cells(ax, points, size), return_index=True)[1]]
+    points = points[np.unique(_cells(ax, points, min(size, _DOT)), return_index=True)[1]]
     strokes = points[:, None] + np.outer([0, 1e-4, np.nan], ax.viewLim.size)
     if len(points):
         x, y = strokes.reshape(-1, 2).T
@@ -277,5 +277,6 @@ def _grid(rim: Rim, name: str, axis: Axis) -> Floats:
         column = region.features.index(name)
         if not region.angular[column]:
             bounds = np.clip([one.bounds(column) for one in rim.spells or [region]], -1e300, 1e300)
-            low, high = Axis.around("", np.clip(bounds / axis.scale, low, high)).limits
+            near = Axis.around("", np.clip(bounds / axis.scale, low, high))
+            low, high = max(low, near.low), min(high, near.high)
     return np.linspace(low, high, 2 * _GRID + 1)[1::2]

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWar
 
 
 @pytest.fixture
-def page(tmp_path):
+def page(tmp_path, quick_charts):
     """Writes a page, and returns its tone and the words of each section."""
 
     def write(fleet):

@@ -29,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 @pytest.fixture
-def page(tmp_path):
+def page(tmp_path, quick_charts):
     def write(replay):
         write_replay_report(tmp_path / "page.html", replay)
         html = re.sub('base64,[^"]*', "", (tmp_path / "page.html").read_text(encoding="utf-8"))
@@ -102,6 +102,10 @@ def test_a_rim_in_other_features_is_never_drawn_as_a_place(page, where):
     assert 'id="rim-1"' in html
     assert ">RIM 1</text>" not in html
     assert all(re.search(f"The region[^<]* {name}", html) for name in where.features)
+
+
+def test_a_place_that_reaches_beyond_the_map_has_its_label(page):
+    assert ">RIM 1</text>" in page(made_up([finding(region(center=(0, 4), shape=4 * np.eye(2)))]))
 
 
 def test_a_place_is_not_drawn_over_another_frame(page):

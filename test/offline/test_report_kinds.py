@@ -28,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 @pytest.fixture
-def text(tmp_path):
+def text(tmp_path, quick_charts):
     """Writes a page, and returns its words."""
 
     def write(writer, *arguments):

@@ -58,7 +58,7 @@ def test_the_mcap_is_on_the_bags_clock_and_replaces_only_its_like(tmp_path):
             write_mcap(wrong, replay)
 
 
-def test_a_live_page_is_red_for_rims_that_its_rows_do_not_show(tmp_path):
+def test_a_live_page_is_red_for_rims_that_its_rows_do_not_show(tmp_path, quick_charts):
     def page(batches, rims, state=State.WATCHING):
         write_live_report(
             tmp_path / "a.html", "/r1", batches, rims, Status(state, "so"), Settings()
