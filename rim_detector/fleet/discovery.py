@@ -21,7 +21,7 @@ from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.blocks import BLOCK
 from rim_detector.fleet import showings
 from rim_detector.fleet.evidence import Segment
-from rim_detector.fleet.pool import Pool
+from rim_detector.fleet.pool import FineWindow, Pool
 from rim_detector.fleet.search import Finding, search, surroundings
 from rim_detector.fleet.stretches import SiteKey, Stretch, centred, in_cells, load, positions
 from rim_detector.settings.detect import DetectSettings
@@ -77,13 +77,9 @@ def discover(
 
     for site, seconds in cells.items():
         own = [one for one in stretches if one.site == site]
-        for latest, per_tile in _SAMPLES:
-            some = own[int((1 - latest) * len(own)) :]
-            if len({one.run for one in some}) > 1:
-                zones = _zones(some, seconds * (1, 1, latest), per_tile, map)
-                alpha = ALPHA / 2 / len(_SAMPLES) / len(cells) / (len(zones) or 1)
-                task = _Task(tuple(found), alpha, settings)
-                keep(one for new in map(partial(_search_zone, task), zones) for one in new)
+        for zones in _samples(own, seconds, map):
+            task = _Task(tuple(found), ALPHA / 2 / len(_SAMPLES) / len(cells) / len(zones), settings)
+            keep(one for new in map(partial(_search_zone, task), zones) for one in new)
 
     waiting, size, unexplained = batches(stretches), 4, []
     alpha = ALPHA / 2 / (len(waiting) or 1)
@@ -96,22 +92,24 @@ def discover(
     return found, {robot: share for _, robot, share in sorted(unexplained)}
 
 
-def _zones(
-    stretches: Sequence[Stretch], cells: Floats, per_tile: int, map: Map
-) -> list[list[Segment]]:
-    """A sample that thins only the busy floor, in zones that overlap."""
+def _samples(stretches: Sequence[Stretch], cells: Floats, map: Map) -> Iterator[list[list[Segment]]]:
+    """Each of `_SAMPLES`, in zones that overlap. Only the busy floor is thinned."""
     tiles = in_cells(cells[:, :2], cells[:, 2] / BLOCK, _TILE)
-    if not len(tiles):
-        return []
-    tiles[:, 2] = min(per_tile, _PER_SITE / len(tiles)) / tiles[:, 2]
+    quotas = [min(blocks, _PER_SITE / len(tiles)) / latest for latest, blocks in _SAMPLES]
+    firsts = [stretches[int((1 - latest) * len(stretches))].start for latest, _ in _SAMPLES]
     groups = batches(stretches)
-    taken = (part for parts in map(partial(_sample, tiles), groups) for part in parts)
-    parts = dict(zip((one for group in groups for one in group), taken, strict=True))
-    zones = []
-    for low, high in _boxes(tiles[:, :2]):
-        inside = ((parts[one], positions(parts[one])) for one in stretches)
-        zones.append([_only(part, np.all((xy > low) & (xy < high), 1)) for part, xy in inside])
-    return [[part for part in zone if len(part.blocks)] for zone in zones]
+    taken = map(partial(_sample, tiles, quotas, firsts), groups)
+    parts = {s: one for g, some in zip(groups, taken, strict=True) for s, one in zip(g, some, strict=True)}
+    for number, first in enumerate(firsts):
+        if len({one.run for one in stretches if one.start >= first}) > 1:
+            sample = [_only(part, rows[number]) for part, rows in (parts[s] for s in stretches)]
+            yield [[*_within(sample, *box)] for box in _boxes(tiles[:, :2])]
+
+
+def _within(parts: Iterable[Segment], low: Floats, high: Floats) -> Iterator[Segment]:
+    for part in parts:
+        if (rows := np.all((positions(part) > low) & (positions(part) < high), 1)).any():
+            yield _only(part, rows)
 
 
 def _boxes(centres: Floats) -> Iterator[tuple[Floats, Floats]]:
@@ -123,17 +121,22 @@ def _boxes(centres: Floats) -> Iterator[tuple[Floats, Floats]]:
         yield from _boxes(half)
 
 
-def _sample(tiles: Floats, batch: list[Stretch]) -> list[Segment]:
-    """`tiles` holds x, y and the share to take."""
+def _sample(
+    tiles: Floats, quotas: list[float], firsts: list[float], batch: list[Stretch]
+) -> list[tuple[Segment, Bools]]:
+    """Of each stretch, the blocks that any sample takes, and (samples, n) which take them."""
     tree, parts = cKDTree(tiles[:, :2]), []
     for stretch, segment in zip(batch, load(batch), strict=True):
         slot = np.unique(segment.blocks.time // _SLOT, return_inverse=True)[1]
         rng = np.random.default_rng(zlib.crc32(repr((stretch.run, stretch.start)).encode()))
         draw, points = rng.random(slot.max() + 1)[slot], positions(segment)
-        taken = np.isfinite(points).all(axis=1) & (draw < tiles[:, 2].max())
-        taken[taken] = draw[taken] < tiles[tree.query(points[taken])[1], 2]
-        part = _only(centred(stretch, segment) if taken.any() else segment, taken)
-        parts.append(replace(part, model=None))
+        quota = np.multiply(quotas, np.less_equal(firsts, stretch.start))[:, None]
+        rows = np.isfinite(points).all(axis=1) & (draw * tiles[:, 2].min() < quota.max())
+        taken = np.zeros((len(quota), len(draw)), bool)
+        taken[:, rows] = draw[rows] * tiles[tree.query(points[rows])[1], 2] < quota
+        rows = taken.any(axis=0)
+        part = _only(centred(stretch, segment) if rows.any() else segment, rows)
+        parts.append((replace(part, model=None), taken[:, rows]))
     return parts
 
 
@@ -144,12 +147,10 @@ def _only(segment: Segment, rows: Bools) -> Segment:
 def _search_zone(task: _Task, parts: list[Segment]) -> list[Finding]:
     if sum(len(one.blocks) for one in parts) < _LEAST:
         return []
-    # The errors of each run's own model average out, so a fainter shift can be told from them.
-    exact = [replace(one, schema=replace(one.schema, gain_sd=())) for one in parts]
-    names = ("min_shift", "min_shift_linear", "min_shift_angular", "min_shift_other")
-    halved: dict[str, Any] = {name: getattr(task.settings, name) / 2 for name in names}
-    found, _ = _search(task, Pool.of(exact, replace(task.settings, **halved)), parts[0].site)
-    return [one for one in found if one.rim.is_place]
+    pool = Pool.of(parts, task.settings)
+    window = FineWindow.of(pool.window, runs=len(parts))
+    found, _ = _search(task, replace(pool, window=window), parts[0].site)
+    return [one for one in found if one.rim.is_place and window.matters(one.rim)]
 
 
 def _search_batch(task: _Task, batch: list[Stretch]) -> tuple[list[Finding], float]:

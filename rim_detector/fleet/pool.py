@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Ints
+from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.detect import long_run
 from rim_detector.detect.blocks import BLOCK, Blocks
 from rim_detector.detect.declared import with_priors
+from rim_detector.detect.kinds.delay import lag_term
 from rim_detector.detect.memory import Memory
+from rim_detector.detect.rim import Kind, Rim
+from rim_detector.detect.shift import shift_at
+from rim_detector.detect.summary import coefficients
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.fleet.evidence import Segment, in_columns
 from rim_detector.observations import Schema
@@ -20,6 +25,10 @@ from rim_detector.settings.detect import DetectSettings
 
 _CLOCK = "time"
 _BETWEEN = 60.0  # s, at least, from one part to the next
+# A faint shift must be proved to exceed this share of the usual tolerance, and be estimated at so
+# many times that share.
+_PROVED, _SHOWN = 0.25, 2.0
+_TIMING = 0.05  # s
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +62,33 @@ class Pool:
         """From a flag for each of the window's blocks, one for each of a part's own."""
         time = part.blocks.time - part.blocks.time[0] + self.starts[index]
         return flags[np.searchsorted(self.window.blocks.time[:-1], time - BLOCK / 2)]
+
+
+@dataclass(frozen=True, eq=False)
+class FineWindow(ResidualWindow):
+    """Over many runs drift and the errors of their models average out, so fainter places show."""
+
+    @staticmethod
+    def of(window: ResidualWindow, runs: int) -> FineWindow:
+        schema, left = window.schema, max(runs**-0.5, _PROVED)
+        schema = replace(
+            schema,
+            drift=tuple(left * one for one in schema.drift),
+            gain_sd=tuple(left * one for one in schema.gain_sd),
+            residual_priors=tuple(replace(p, floor=_PROVED * p.floor) for p in schema.residual_priors),
+        )
+        finer = {"schema": schema, "min_shift": _PROVED * window.min_shift, "_known": {}}
+        return FineWindow(**{one.name: getattr(window, one.name) for one in fields(window)} | finer)
+
+    @cached_property
+    def tolerance(self) -> Floats:
+        # All robots brake and turn at the same spots, so an error of timing never averages out.
+        return np.hypot(super().tolerance, _TIMING * lag_term(self))
+
+    def matters(self, rim: Rim) -> bool:
+        rows = self.inside(rim.region)
+        shift = np.abs(shift_at(self.terms[rows], coefficients(rim, self))).sum(axis=0)
+        return rim.kind is not Kind.SHIFT or any(shift > _SHOWN * self.tolerance[rows].sum(axis=0))
 
 
 def _union(parts: Sequence[Segment]) -> Schema:
