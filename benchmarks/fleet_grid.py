@@ -27,7 +27,9 @@ SIDE = 1.6  # m
 def grid(runs):
     """The centre of each cell, and its least log p-value over the residuals."""
     segments = [segment for _, one in runs for segment in one.segments]
-    cells, cell = np.unique(np.floor(np.vstack([*map(positions, segments)])) @ [1, 1j], return_inverse=True)
+    cells, cell = np.unique(
+        np.floor(np.vstack([*map(positions, segments)])) @ [1, 1j], return_inverse=True
+    )
     values = np.vstack([one.blocks.residual for one in segments])
     seen = np.vstack([one.blocks.weight for one in segments]) > 0
     n, s1, s2 = (
@@ -90,12 +92,17 @@ def main():
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--seed", type=int, default=93_000)
     options = parser.parse_args()
-    fleet, rng = FleetScenario(days=1000, duration=60, seed=options.seed), np.random.default_rng(options.seed)
+    fleet, rng = (
+        FleetScenario(days=1000, duration=60, seed=options.seed),
+        np.random.default_rng(options.seed),
+    )
     draws, trials = (1, 3) if options.quick else (4, 7)
     levels, alarms = thresholds(fleet, rng, draws)
     print(f"The fleet reports a RIM in {alarms} of {draws * len(RUNS)} healthy sets of runs.")
     heading("patch", "median passes: fleet", "grid")
-    for kind, size in [(kind, size) for kind in ("slippery", "sill") for size in (0.025, 0.05, 0.1)]:
+    for kind, size in [
+        (kind, size) for kind in ("slippery", "sill") for size in (0.025, 0.05, 0.1)
+    ]:
         results = []
         for number in range(trials):
             box, _ = STRAIGHTS[number % len(STRAIGHTS)]

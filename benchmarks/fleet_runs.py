@@ -26,7 +26,10 @@ def reduced(fleet, robot, day, own_model=False):
         model = calibrate([run.motion_log(channels=True)])
     else:
         model = first_model(type(fleet)(seed=fleet.seed), robot)
-    rows, reducer = observations(run, model, features=7), Reducer(f"{robot}-{day}", fleet.start(robot, day))
+    rows, reducer = (
+        observations(run, model, features=7),
+        Reducer(f"{robot}-{day}", fleet.start(robot, day)),
+    )
     reducer.add(rows, model)
     return run, reducer.take(Status(State.WATCHING, "watching", faults=model.faults))
 

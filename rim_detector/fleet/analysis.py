@@ -72,8 +72,9 @@ def analyse(
     # What the models have taken for normal shows only when they are compared.
     departures, apart = compare(stretches, [*responses.values()], settings)
     whole = [*as_rims(departures, settings, map)]
-    judged = (blame.judge(one, stretches, sums[:, i]) for i, one in enumerate(findings))
-    verdicts = whole + [one for one in judged if one and not _is_side_effect(one, whole)]
+    judged = ((one, blame.judge(one, stretches, sums[:, i])) for i, one in enumerate(findings))
+    own = [(finding, one) for finding, one in judged if one and not _is_side_effect(one, whole)]
+    verdicts = [*whole, *blame.distinct(own)]
     verdicts += blame.episodes(findings, verdicts)
     verdicts.sort(key=lambda one: (one.blame is not Blame.FLOOR, -one.rim.anomaly))
     numbered = dict(enumerate(verdicts, 1))

@@ -14,8 +14,8 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats, Ints, best_path, stretches
 from rim_detector.detect.cost import SWITCH
 from rim_detector.detect.rim import Kind
+from rim_detector.fleet.finding import Finding
 from rim_detector.fleet.result import Blame, Showing
-from rim_detector.fleet.search import Finding, share_within
 from rim_detector.fleet.showings import SHOWS
 from rim_detector.fleet.spells import Spell, Switch, Verdict
 from rim_detector.fleet.stretches import Stretch
@@ -24,6 +24,7 @@ _UNEVEN = 0.15  # SD of the strength between runs that all have the fault, at le
 _TELLING = 0.05  # s2; a run that only grazes a region says nothing
 _CLEAR = 2.0  # nats
 _FLOOR_Z = 2.5
+_OVERLAP = 0.3  # of a place's blocks
 _OF_FLOOR = "pitch"  # the feature that, beside the pose, belongs to the floor
 
 
@@ -31,14 +32,20 @@ def judge(finding: Finding, runs: Sequence[Stretch], sums: Floats) -> Verdict | 
     """`sums` (n, 2) are its matched filter's in the runs, which are in order of time."""
     index = np.flatnonzero(sums[:, 1] > _TELLING).tolist()
     names, robot = np.unique([runs[i].robot for i in index], return_inverse=True)
-    times, strength = [runs[i].start for i in index], sums[index, 0] / sums[index, 1]
-    variance = 1 / sums[index, 1]
-    if finding.rim.kind is not Kind.EVENTS:
-        variance = variance * _dispersion(robot, strength, variance) + _UNEVEN**2
+    own = [np.flatnonzero(robot == one) for one in range(len(names))]
+    times, rim, (s1, s2) = [runs[i].start for i in index], finding.rim, sums[index].T
+    if rim.kind is Kind.EVENTS:
+        # Its pool may have mixed runs that have the events with runs that do not.
+        faulty = [row for rows in own for row in rows[_spells((s1 - SHOWS * s2)[rows])]]
+        factor = max(s1[faulty].sum() / (s2[faulty].sum() + 1), 1.0)
+        rim = replace(rim, size={name: min(factor * one, 1.0) for name, one in rim.size.items()})
+        strength, variance = s1 / (factor * s2), 1 / (factor * s2)
+    else:
+        strength = s1 / s2
+        variance = _dispersion(robot, strength, 1 / s2) / s2 + _UNEVEN**2
     # For a strength of twice SHOWS, against none.
     evidence = 2 * SHOWS * (np.clip(strength, -1, None) - SHOWS) / variance
 
-    own = [np.flatnonzero(robot == one) for one in range(len(names))]
     spells = [_spells(evidence[rows]) for rows in own]
     clear = np.array(
         [evidence[r][s].sum() > _CLEAR for r, s in zip(own, spells, strict=True)], bool
@@ -48,7 +55,7 @@ def judge(finding: Finding, runs: Sequence[Stretch], sums: Floats) -> Verdict | 
         during = _spells(evidence)
         # A fault of few robots is in no spell of the whole fleet.
         if not during.any() or clear.sum() == 1 < len(names):
-            during = np.isin(np.arange(len(index)), _spanned(own, spells, clear))
+            during = _spanned(own, spells, clear)
         blame, showing = _of_place(robot[during], strength[during], variance[during], clear)
         if blame is Blame.FLOOR:
             robots = tuple(names[showing].tolist())
@@ -61,7 +68,7 @@ def judge(finding: Finding, runs: Sequence[Stretch], sums: Floats) -> Verdict | 
         return None
     columns = names[robot].tolist(), times, strength.tolist(), np.sqrt(variance).tolist()
     showings = [*map(Showing, *columns)]
-    rim = replace(finding.rim, description=finding.rim.description.split("; ")[0])
+    rim = replace(rim, description=rim.description.split("; ")[0])
     return Verdict(rim, blame, found, showings, finding.site)
 
 
@@ -79,10 +86,14 @@ def _spells(evidence: Floats) -> Bools:
     return best_path(np.concatenate([[SWITCH], evidence, [SWITCH]]), SWITCH)[1:-1]
 
 
-def _spanned(own: Sequence[Ints], spells: list[Bools], clear: Bools) -> list[int]:
-    """All runs from the first to the last in which a robot clearly has the fault."""
-    rows = [row for one in np.flatnonzero(clear).tolist() for row in own[one][spells[one]]]
-    return [*range(min(rows), max(rows) + 1)] if rows else []
+def _spanned(own: Sequence[Ints], spells: list[Bools], clear: Bools) -> Bools:
+    """All runs from the first onset to the last repair, on the robots that clearly have it."""
+    during = np.zeros(sum(map(len, own)), bool)
+    for one in np.flatnonzero(clear).tolist():
+        rows, faulty = own[one], spells[one]
+        first, last = rows[faulty][[0, -1]]
+        during[0 if faulty[0] else first : None if faulty[-1] else last + 1] = True
+    return during
 
 
 def _of_place(robot: Ints, strength: Floats, variance: Floats, clear: Bools) -> tuple[Blame, Bools]:
@@ -101,6 +112,26 @@ def _of_place(robot: Ints, strength: Floats, variance: Floats, clear: Bools) -> 
     return Blame.ROBOT if denied and clear.sum() == 1 else Blame.UNCLEAR, showing
 
 
+def distinct(judged: Sequence[tuple[Finding, Verdict]]) -> Iterator[Verdict]:
+    """One trouble may look like a shift in one pool and like a spread in another. Of places that
+    overlap, and show on the same robots at the same time, the first that was found stays."""
+    places: list[tuple[Finding, Verdict]] = []
+    for finding, verdict in judged:
+        if finding.rim.is_place:
+            if any(_is_covered(finding, verdict, *other) for other in places):
+                continue
+            places.append((finding, verdict))
+        yield verdict
+
+
+def _is_covered(finding: Finding, verdict: Verdict, earlier: Finding, its: Verdict) -> bool:
+    if finding.site != earlier.site or finding.share_in(earlier.region) < _OVERLAP:
+        return False
+    one_way = len(finding.region.features) == len(earlier.region.features) > 2  # as on a slope
+    outlasts = its.until is None or (verdict.until is not None and verdict.until <= its.until)
+    return not one_way and outlasts and {*verdict.robots()} <= {*its.robots()}
+
+
 def episodes(findings: Sequence[Finding], others: Sequence[Verdict]) -> Iterator[Verdict]:
     """One RIM for all that each robot showed at times, and that no other RIM explains."""
     places = [one.rim.region for one in others if one.rim.is_place]
@@ -116,7 +147,7 @@ def episodes(findings: Sequence[Finding], others: Sequence[Verdict]) -> Iterator
             one
             for one in findings
             if one.robot == robot
-            and not any(share_within(one, place) > 0.5 for place in places)
+            and not any(one.share_in(place) > 0.5 for place in places)
             and not any(switch.is_with(Switch(*one.span)) for switch in switches)
         ]
         if own:

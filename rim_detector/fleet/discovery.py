@@ -21,8 +21,9 @@ from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.blocks import BLOCK
 from rim_detector.fleet import showings
 from rim_detector.fleet.evidence import Segment
+from rim_detector.fleet.finding import Finding
 from rim_detector.fleet.pool import FineWindow, Pool
-from rim_detector.fleet.search import Finding, search, surroundings
+from rim_detector.fleet.search import search
 from rim_detector.fleet.stretches import SiteKey, Stretch, centred, in_cells, load, positions
 from rim_detector.settings.detect import DetectSettings
 
@@ -72,13 +73,19 @@ def discover(
 
     def keep(new: Iterable[Finding]) -> None:
         for one in sorted(new, key=lambda one: -one.rim.anomaly):
-            if one.extent.is_episode or not any(one.repeats(other) for other in found):
+            for index, old in enumerate(found):
+                if joined := old.absorbing(one):
+                    found[index] = joined
+                    break
+            else:
                 found.append(one)
 
     for site, seconds in cells.items():
         own = [one for one in stretches if one.site == site]
         for zones in _samples(own, seconds, map):
-            task = _Task(tuple(found), ALPHA / 2 / len(_SAMPLES) / len(cells) / len(zones), settings)
+            task = _Task(
+                tuple(found), ALPHA / 2 / len(_SAMPLES) / len(cells) / len(zones), settings
+            )
             keep(one for new in map(partial(_search_zone, task), zones) for one in new)
 
     waiting, size, unexplained = batches(stretches), 4, []
@@ -92,14 +99,20 @@ def discover(
     return found, {robot: share for _, robot, share in sorted(unexplained)}
 
 
-def _samples(stretches: Sequence[Stretch], cells: Floats, map: Map) -> Iterator[list[list[Segment]]]:
+def _samples(
+    stretches: Sequence[Stretch], cells: Floats, map: Map
+) -> Iterator[list[list[Segment]]]:
     """Each of `_SAMPLES`, in zones that overlap. Only the busy floor is thinned."""
     tiles = in_cells(cells[:, :2], cells[:, 2] / BLOCK, _TILE)
     quotas = [min(blocks, _PER_SITE / len(tiles)) / latest for latest, blocks in _SAMPLES]
     firsts = [stretches[int((1 - latest) * len(stretches))].start for latest, _ in _SAMPLES]
     groups = batches(stretches)
     taken = map(partial(_sample, tiles, quotas, firsts), groups)
-    parts = {s: one for g, some in zip(groups, taken, strict=True) for s, one in zip(g, some, strict=True)}
+    parts = {
+        s: one
+        for g, some in zip(groups, taken, strict=True)
+        for s, one in zip(g, some, strict=True)
+    }
     for number, first in enumerate(firsts):
         if len({one.run for one in stretches if one.start >= first}) > 1:
             sample = [_only(part, rows[number]) for part, rows in (parts[s] for s in stretches)]
@@ -108,7 +121,8 @@ def _samples(stretches: Sequence[Stretch], cells: Floats, map: Map) -> Iterator[
 
 def _within(parts: Iterable[Segment], low: Floats, high: Floats) -> Iterator[Segment]:
     for part in parts:
-        if (rows := np.all((positions(part) > low) & (positions(part) < high), 1)).any():
+        x, y = ((positions(part) > low) & (positions(part) < high)).T
+        if (rows := x & y).any():
             yield _only(part, rows)
 
 
@@ -163,15 +177,14 @@ def _search_batch(task: _Task, batch: list[Stretch]) -> tuple[list[Finding], flo
 
 
 def _search(task: _Task, pool: Pool, site: SiteKey | None) -> tuple[list[Finding], float]:
-    """A known place is left out altogether, and any other RIM in the runs that show it."""
+    """A known place is left out altogether, and any other RIM for its own kind."""
     window, known = pool.window, [one for one in task.known if one.applies(site)]
-    others, rest = [one for one in known if not one.rim.is_place], np.ones(len(window), bool)
-    for one in known:
+    rest, totals = np.ones(len(window), bool), showings.sums(pool, known, site)
+    for one, rows in zip(known, [*showings.taken(pool, known, totals)], strict=True):
         if one.rim.is_place:
-            rest &= ~surroundings(window, one.region)
-    shown = showings.shown(pool, others, showings.sums(pool, others, site))
-    for one, rows in zip(others, shown, strict=True):
-        window.blocks.erase(rows, one.rim.kind)
+            rest &= ~rows
+        else:
+            window.blocks.erase(rows, one.rim.kind)
     if rest.sum() < _LEAST:
         return [], 0.0
     window = replace(window, blocks=window.blocks[rest], _known={})

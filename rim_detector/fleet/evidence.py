@@ -177,9 +177,8 @@ def write(path: Path, evidence: Evidence) -> None:
     columns: dict[str, Any] = {"time": np.zeros(ends[-1]), "samples": np.zeros(ends[-1], np.int32)}
     for segment, start, stop in zip(evidence.segments, ends, ends[1:], strict=False):
         for name, values in _columns(segment).items():
-            if name not in columns:
-                columns[name] = np.full(ends[-1], np.nan)
-            columns[name][start:stop] = values
+            if not np.isnan(values).all():
+                columns.setdefault(name, np.full(ends[-1], np.nan))[start:stop] = values
     status = evidence.status
     header = {
         "format": FORMAT,
@@ -191,7 +190,7 @@ def write(path: Path, evidence: Evidence) -> None:
     }
     sink = arrow.BufferOutputStream()
     parquet.write_table(
-        arrow.table(columns, metadata={_KEY: json.dumps(header)}),
+        arrow.table(columns, metadata={_KEY: json.dumps(header, separators=(",", ":"))}),
         sink,
         compression="zstd",
         use_dictionary=False,
@@ -276,10 +275,13 @@ def _segment(entry: dict[str, Any], table: Any) -> Segment:
     schema = Schema(**plain, categories=categories)
     if not len(table) == entry["blocks"] > 0:
         raise ValueError("some of its rows are missing")
+    stored = {*table.column_names}  # one with no value at all is left out
     arrays = {name: table[name].to_numpy() for name in ("time", "samples")}
     for field, names in _names(schema).items():
-        columns = [table[f"{field}.{name}"].to_numpy() for name in names]
-        arrays[field] = np.array(columns, float).reshape(len(names), len(table)).T.copy()
+        arrays[field] = np.full((len(table), len(names)), np.nan)
+        for column, name in enumerate(f"{field}.{name}" for name in names):
+            if name in stored:
+                arrays[field][:, column] = table[name].to_numpy()
     if not all(
         np.isfinite(arrays[one]).all() for one in ("time", "residual", "predicted", "weight")
     ):

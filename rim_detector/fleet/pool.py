@@ -75,10 +75,12 @@ class FineWindow(ResidualWindow):
             schema,
             drift=tuple(left * one for one in schema.drift),
             gain_sd=tuple(left * one for one in schema.gain_sd),
-            residual_priors=tuple(replace(p, floor=_PROVED * p.floor) for p in schema.residual_priors),
+            residual_priors=tuple(
+                replace(p, floor=_PROVED * p.floor) for p in schema.residual_priors
+            ),
         )
-        finer = {"schema": schema, "min_shift": _PROVED * window.min_shift, "_known": {}}
-        return FineWindow(**{one.name: getattr(window, one.name) for one in fields(window)} | finer)
+        same = {one.name: getattr(window, one.name) for one in fields(window)}
+        return replace(FineWindow(**same), schema=schema, min_shift=_PROVED * window.min_shift)
 
     @cached_property
     def tolerance(self) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.blocks import Blocks
 from rim_detector.detect.kinds.delay import lag_term
+from rim_detector.detect.shift import shift_at
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.fleet.evidence import Segment
 from rim_detector.model.motion import AXES, VX, WZ
@@ -18,6 +19,7 @@ LAG = len(AXES)  # the term after those of the twist
 _FEWEST, _MOST = 40, 1000  # blocks in a fit
 _PRIOR_SD = 0.3  # of a gain, and of a delay in s
 _TUKEY, _ROUNDS = 3.0, 6  # standard deviations; of reweighting
+_STRETCH, _DENIED, _AT_TIMES = 12, 3.0, 0.12  # blocks; nats; share of the stretches
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,20 +51,26 @@ def design(segment: Segment) -> Floats:
 def standing_shift(segment: Segment) -> Floats | None:
     """(k, 4) coefficients of the shift that is everywhere: in left turns and in right ones alike.
 
-    What shows on one side alone is a RIM in the commands, and is left for the search.
+    What shows on one side alone, or only at times, is a RIM and is left for the search.
     """
     if not segment.model:
         return None
-    terms = design(segment)
+    blocks, terms = segment.blocks, design(segment)
     left = terms[:, 0, WZ] > np.median(terms[:, 0, WZ])
-    one, other = (_regress(segment.blocks, terms, rows)[0] for rows in (left, ~left))
-    return np.where(np.abs(one) < np.abs(other), one, other) * (one * other > 0)
+    one, other = (_regress(blocks, terms, rows)[0] for rows in (left, ~left))
+    common = np.where(np.abs(one) < np.abs(other), one, other) * (one * other > 0)
+    k, shift = len(common), shift_at(terms[..., :LAG], common[:, :LAG])
+    rest = blocks.residual[:, :k] - terms[..., LAG] * common[:, LAG]
+    log_ratio = (blocks.weight[:, :k] * shift * (rest - shift / 2)).sum(axis=1)
+    nats = np.add.reduceat(log_ratio, np.arange(0, len(blocks), _STRETCH))
+    common[:, :LAG] *= np.mean(nats < -_DENIED) < _AT_TIMES
+    return common
 
 
 def shifted(segment: Segment, coefficients: Floats) -> Segment:
     """With (k, 4) coefficients' worth added to the residuals."""
     residual = segment.blocks.residual.copy()
-    residual[:, : len(coefficients)] += np.einsum("nkt,kt->nk", design(segment), coefficients)
+    residual[:, : len(coefficients)] += shift_at(design(segment), coefficients)
     return replace(segment, blocks=replace(segment.blocks, residual=residual))
 
 

@@ -157,12 +157,15 @@ class Fleet:
             places = self.places(site)
             lines.append(f"  Site {site.name} ({seen}): {counted(len(places), 'RIM')}")
             lines += [f"    {line}" for one in places for line in _rim_lines(one)]
+        anywhere = [one for one in self.rims if not (one.site and one.rim.is_place)]
+        of_floor = [one for one in anywhere if one.blame is Blame.FLOOR]  # as by its pitch
+        lines += [f"  {line}" for one in of_floor for line in _rim_lines(one)]
         lines += ["  No run has a position on a map."] * (not self.sites)
         lines += ["", "Which robot is bad?"]
         for robot in self.robots:
             lines.append(f"  {robot.name} ({robot.hours:.1f} h): {_verdict(robot)}")
             lines += [f"    {fault}" for fault in robot.faults]
-        others = [one for one in self.rims if not (one.site and one.rim.is_place)]
+        others = [one for one in anywhere if one not in of_floor]
         lines += [f"  {line}" for one in others for line in _rim_lines(one)]
         lines += ["", "What changed, and when?"]
         lines += [f"  {date(one.time)}  {one.kind}: {one.description}" for one in self.changes]

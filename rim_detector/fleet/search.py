@@ -3,92 +3,24 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.kinds.events import EventWindow
 from rim_detector.detect.kinds.views import ORDER, Views
 from rim_detector.detect.lifecycle import Lifecycle
 from rim_detector.detect.precedence import mark_side_effects
-from rim_detector.detect.rim import Kind, Rim, Stage
+from rim_detector.detect.rim import Kind, Stage
 from rim_detector.detect.track import Track, TrackedShifts
 from rim_detector.detect.update import Update
 from rim_detector.detect.window import ResidualWindow
+from rim_detector.fleet.finding import Finding, surroundings
 from rim_detector.fleet.seeds import Seeds
-from rim_detector.fleet.stretches import SiteKey
-from rim_detector.prior import FeaturePrior
-from rim_detector.region import Region
 
 _IN_VAIN = 4  # seeds in a row, after which no more are tried
 _EXAMPLES = 60
-_LANE = FeaturePrior.lane
-_MARGIN = 0.4  # lanes round a known place
-_BEFORE, _AFTER, _BRAKING = 1, 3, 8  # blocks round a place, and before a stall in it
-
-
-@dataclass(frozen=True, eq=False)
-class Finding:
-    """A RIM that one pool has shown."""
-
-    rim: Rim
-    extent: Extent
-    site: SiteKey | None  # if it needs a frame
-    examples: Floats  # (m, d) some contexts inside, with the columns `rim.feature_names`
-    rate: float = 0.0  # of events: episodes for each block in which one could begin
-    robot: str = ""  # of an episode
-
-    @property
-    def region(self) -> Region:
-        return self.extent.region
-
-    @property
-    def span(self) -> tuple[float, float]:
-        """The first and last time at which it was met."""
-        return float(self.examples[0, 0]), float(self.examples[-1, 0])
-
-    def applies(self, site: SiteKey | None) -> bool:
-        return not self.extent.is_episode and self.site in (None, site)
-
-    def repeats(self, other: Finding) -> bool:
-        """Whether it is the other one again, or only its edge."""
-        mine, theirs = self.rim, other.rim
-        if self.site != other.site or mine.is_place != theirs.is_place:
-            return False
-        shifts = dict(zip(theirs.residuals, theirs.coefficients, strict=True))
-        own = zip(mine.residuals, mine.coefficients, strict=True)
-        along = sum(beta @ shifts[name] for name, beta in own if name in shifts)
-        alike = mine.kind is theirs.kind and along > 0
-        if not mine.is_place:
-            return alike and other.region.contains(self.examples, mine.feature_names).mean() > 0.5
-        if along < 0 and len(mine.features) == len(theirs.features) > 2:
-            return False  # uphill and downhill
-        return share_within(self, other.region) > (0.0 if alike else 0.3)
-
-
-def share_within(finding: Finding, place: Region) -> float:
-    """The share of its blocks that lie in a place, or on its edge."""
-    inside = _shadow(place, _LANE).contains(finding.examples, finding.rim.feature_names)
-    return float(inside.mean())
-
-
-def surroundings(window: ResidualWindow, place: Region) -> Bools:
-    """The blocks of a place, and those that its fault may still reach."""
-    inside = window.inside(_shadow(place, window.prior.lane))
-    stalled = inside & (window.blocks.samples == 0) & (window.blocks.events > 0).any(axis=1)
-    return _widened(inside, _BEFORE) | _widened(stalled, _BRAKING)
-
-
-def _widened(rows: Bools, before: int) -> Bools:
-    return np.convolve(rows, np.ones(before + _AFTER + 1))[before:-_AFTER] > 0
-
-
-def _shadow(place: Region, lane: float) -> Region:
-    floor = place.marginal([0, 1])
-    squares, axes = np.linalg.eigh(floor.shape)
-    return replace(floor, shape=(axes * (np.sqrt(squares) + _MARGIN * lane) ** 2) @ axes.T)
 
 
 def search(window: ResidualWindow, alpha: float, seed: int) -> tuple[list[Finding], float]:

@@ -15,13 +15,14 @@ from rim_detector.detect.shift import shift_at
 from rim_detector.detect.summary import coefficients
 from rim_detector.detect.window import ResidualWindow, band, standard_error
 from rim_detector.fleet import response
+from rim_detector.fleet.finding import Finding, surroundings
 from rim_detector.fleet.pool import Pool
 from rim_detector.fleet.response import Response
-from rim_detector.fleet.search import Finding, surroundings
 from rim_detector.fleet.stretches import SiteKey, Stretch, centred, load
 from rim_detector.settings.detect import DetectSettings
 
 SHOWS = 0.35  # of a RIM's shift: nearer to 0.7 of it, as on a lighter robot, than to none
+_DENIED = 1.0  # about in nats
 
 
 def sums(pool: Pool, findings: Sequence[Finding], site: SiteKey | None) -> Floats:
@@ -51,10 +52,10 @@ def measure(
     pool = Pool.of([*map(centred, batch, segments)], settings)
     window, totals = pool.window, sums(pool, findings, site)
     clear = np.ones(len(window), bool)
-    for one, rows in zip(findings, shown(pool, findings, totals), strict=True):
-        if one.applies(site) and one.rim.is_place:
-            clear &= ~surroundings(window, one.region)
-        elif one.rim.kind is Kind.SHIFT and one.region.features:
+    for one, rows in zip(findings, taken(pool, findings, totals), strict=True):
+        if one.applies(site) and (
+            one.rim.is_place or (one.rim.kind is Kind.SHIFT and one.region.features)
+        ):
             clear &= ~rows
     responses = (
         response.measure(one, pool.of_part(i, one, clear)) for i, one in enumerate(segments)
@@ -62,11 +63,17 @@ def measure(
     return [*zip(totals, responses, strict=True)]
 
 
-def shown(pool: Pool, findings: Sequence[Finding], totals: Floats) -> Iterator[Bools]:
-    """Each finding's blocks, in the parts that show it by their `sums`."""
-    parts = pool.parts(pool.window)
+def taken(pool: Pool, findings: Sequence[Finding], totals: Floats) -> Iterator[Bools]:
+    """The blocks that each finding may have touched, given the `sums` of each part.
+
+    Where a robot clearly does not show a place, it may have another trouble there.
+    """
+    window, parts = pool.window, pool.parts(pool.window)
     for one, (s1, s2) in zip(findings, totals.transpose(1, 2, 0), strict=True):
-        yield pool.window.inside(one.region) & (s1 > SHOWS * s2)[parts]
+        if one.rim.is_place:
+            yield surroundings(window, one.region) & (SHOWS * s2 - s1 < _DENIED)[parts]
+        else:
+            yield window.inside(one.region) & (s1 > SHOWS * s2)[parts]
 
 
 def _filter(
