@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from rim_detector.detect.bound import log_p_value
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.kinds.events import EventWindow
 from rim_detector.detect.kinds.views import ORDER, Views
@@ -18,6 +20,7 @@ from rim_detector.detect.update import Update
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.fleet.finding import Finding, surroundings
 from rim_detector.fleet.seeds import Seeds
+from rim_detector.region import Region
 
 _IN_VAIN = 4  # seeds in a row, after which no more are tried
 _EXAMPLES = 60
@@ -56,12 +59,10 @@ def _finding(track: Track, view: ResidualWindow) -> Finding:
 class _PooledUpdate(Update):
     def everywhere(self) -> list[Track]:
         """Start from one seed after another, for as long as they lead to RIMs."""
-        model, window = self._model, self._window
+        model = self._model
         passed: dict[Track, None] = {}
         in_vain = 0
-        for seed in Seeds(window, model.weight, model.total).ranked():
-            if self._leftovers[seed.rows(window)].mean() > 0.5 or self._is_explained(seed):
-                continue
+        for seed in self._seeds():
             self._changed.clear()
             self._start(seed)
             before = len(passed)
@@ -74,10 +75,26 @@ class _PooledUpdate(Update):
         # A place that was repaired has left the model.
         return [one for one in passed if one in model.rows or one.stage is Stage.RETIRED]
 
-    def _is_explained(self, seed: Extent) -> bool:
-        model = self._model
-        weight = model.weight * ~self._leftovers[:, None]
-        return bool(model.rows) and not Seeds(self._window, weight, model.total).stands_out(seed)
+    def _seeds(self) -> Iterator[Extent]:
+        model, window = self._model, self._window
+
+        def rest() -> Seeds:
+            return Seeds(window, model.weight * ~self._leftovers[:, None], model.total)
+
+        searched = None  # the RIMs beside which FS-RIM last ran
+        for seed in rest().ranked():
+            if seed:
+                tried = self._leftovers[seed.rows(window)].mean() > 0.5
+                if not tried and (not model.rows or rest().stands_out(seed)):
+                    yield seed
+            elif searched != [*model.rows]:
+                searched = [*model.rows]
+                if rest().stands_out(None) and (seed := rest().anywhere(self._seed)):
+                    yield seed
+        # Events that are frequent everywhere stand out nowhere.
+        everywhere = Extent(Region.everywhere())
+        if window.sparse and log_p_value(window, everywhere, model.weight, model.total) < 0:
+            yield everywhere
 
     def _passes(self, track: Track) -> bool:
         model = self._model
