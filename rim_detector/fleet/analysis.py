@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -15,11 +14,10 @@ from rim_detector.detect.rim import Stage
 from rim_detector.fleet import blame, robots, showings
 from rim_detector.fleet.comparison import MIN_PEERS, compare
 from rim_detector.fleet.departures import as_rims
-from rim_detector.fleet.discovery import Map, batches, discover
+from rim_detector.fleet.discovery import discover
 from rim_detector.fleet.evidence import Evidence
 from rim_detector.fleet.response import Response
 from rim_detector.fleet.result import (
-    CELL,
     Blame,
     Fleet,
     FleetRim,
@@ -29,12 +27,11 @@ from rim_detector.fleet.result import (
     counted,
     listed,
 )
+from rim_detector.fleet.sites import doubts, sites_of
 from rim_detector.fleet.spells import Verdict
-from rim_detector.fleet.stretches import SiteKey, Stretch, Survey, in_cells, survey
+from rim_detector.fleet.stretches import Map, SiteKey, Stretch, Survey, in_batches, survey
 from rim_detector.observations import State
 from rim_detector.settings.detect import DetectSettings
-
-_UNNAMED = "frame:"  # how the name of a map begins that only its frame is known of
 
 
 def analyse(
@@ -52,22 +49,16 @@ def analyse(
     """
     settings = settings or DetectSettings()
     surveys, left_out = _surveyed(runs, map)
-    sites = _sites(surveys)
+    sites = sites_of(surveys)
     stretches = [stretch for one in surveys for stretch in one.stretches]
     stretches.sort(key=lambda one: one.start)
 
     # Find RIMs in pools of runs, and then measure each of them in every run.
     cells = {key: site.cells for key, site in sites.items()}
     findings, unexplained = discover(stretches, cells, settings, map)
-    groups = batches(stretches)
-    results = map(partial(showings.measure, findings, settings), groups)
-    measured = {
-        s: one
-        for g, some in zip(groups, results, strict=True)
-        for s, one in zip(g, some, strict=True)
-    }
-    sums = np.reshape([measured[one][0] for one in stretches], (len(stretches), len(findings), 2))
-    responses = {one: measured[one][1] for one in stretches}
+    measured = in_batches(map, partial(showings.measure, findings, settings), stretches)
+    sums = np.reshape([one for one, _ in measured], (len(stretches), len(findings), 2))
+    responses = dict(zip(stretches, (one for _, one in measured), strict=True))
 
     # What the models have taken for normal shows only when they are compared.
     departures, apart = compare(stretches, [*responses.values()], settings)
@@ -75,7 +66,7 @@ def analyse(
     judged = ((one, blame.judge(one, stretches, sums[:, i])) for i, one in enumerate(findings))
     own = [(finding, one) for finding, one in judged if one and not _is_side_effect(one, whole)]
     verdicts = [*whole, *blame.distinct(own)]
-    verdicts += blame.episodes(findings, verdicts)
+    verdicts += [*blame.episodes(findings, verdicts, stretches)]
     verdicts.sort(key=lambda one: (one.blame is not Blame.FLOOR, -one.rim.anomaly))
     numbered = dict(enumerate(verdicts, 1))
 
@@ -101,7 +92,7 @@ def analyse(
         robots=robots.ranked(members, {id: len(some) for id, some in still.items()}, apart),
         changes=tuple(sorted(changes, key=lambda one: (one.time, one.description))),
         skipped=tuple(sorted({*skipped, *left_out})),
-        problems=tuple(_problems(stretches, sites)),
+        problems=(*doubts(stretches, sites), *_uncompared(responses)),
     )
 
 
@@ -123,26 +114,6 @@ def _surveyed(
             reason = f"{label(source)} repeats a run of {first.robot}, which counts once"
             skipped.append(Skipped(robot, label(source), reason))
     return [kept[key] for key in sorted(kept)], skipped
-
-
-def _sites(surveys: Sequence[Survey]) -> dict[SiteKey, Site]:
-    visits = defaultdict(list)
-    for one in surveys:
-        for stretch, cells in zip(one.stretches, one.cells, strict=True):
-            if stretch.site and len(cells):
-                visits[stretch.site].append((stretch, cells))
-    sites, names = {}, Counter[str]()
-    for key, own in sorted(visits.items()):
-        name = re.sub(r"[^\w-]+", "_", key[0].removeprefix(_UNNAMED), flags=re.ASCII)[:60]
-        names[name.lower()] += 1
-        name += f".{names[name.lower()]}" * (names[name.lower()] > 1)
-        cells = np.concatenate([cells for _, cells in own])
-        there = tuple(sorted({one.robot for one, _ in own}))
-        count, hours = len({one.run for one, _ in own}), float(cells[:, 2].sum()) / 3600
-        sites[key] = Site(
-            name, *key, there, count, hours, in_cells(cells[:, :2], cells[:, 2], CELL)
-        )
-    return sites
 
 
 def _seen(
@@ -170,33 +141,21 @@ def _published(id: int, one: Verdict, sites: Mapping[SiteKey, Site]) -> FleetRim
 def _state(members: Sequence[Robot], rims: Sequence[FleetRim]) -> tuple[State, str]:
     if not members:
         return State.BLIND, "there is no robot"
-    faulty, hours = sum(bool(one.faults) for one in members), sum(one.hours for one in members)
-    found = counted(
-        len(rims), "RIM"
-    ) + f" and {counted(faulty, 'robot')} with a standing fault" * bool(faulty)
+    found, hours = counted(len(rims), "RIM"), sum(one.hours for one in members)
+    if faulty := sum(bool(one.faults) for one in members):
+        found += f" and {counted(faulty, 'robot')} with a standing fault"
     found += f", in {hours:.1f} h of {counted(len(members), 'robot')}"
     if unseen := tuple(sorted(one.name for one in members if one.state is not State.WATCHING)):
         return State.BLIND, f"nothing can be ruled out for {listed(unseen)}; otherwise {found}"
     if len(members) == 1:
-        return (
-            State.WAITING,
-            f"one robot has no peers, and cannot tell itself from the floor; {found}",
-        )
+        return State.WAITING, f"one robot has no peers, and cannot be told from the floor; {found}"
     return State.WATCHING, found
 
 
-def _problems(stretches: Sequence[Stretch], sites: Mapping[SiteKey, Site]) -> Iterator[str]:
-    if drifting := {one.run for one in stretches} - {one.run for one in stretches if one.site}:
-        yield f"no place was sought in {counted(len(drifting), 'run')} in a frame that drifts"
-    for site in sites.values():
-        if site.map_id.startswith(_UNNAMED):
-            yield (
-                f"all runs with no map that are in the frame {site.frame_id} count as one site;"
-                " if they are not, record the map or set observe.map_name"
-            )
-        if len(site.robots) == 1:
-            yield f"only {site.robots[0]} was at site {site.name}, and may be to blame there"
-    bases = Counter(base for base, _ in {(one.base, one.robot) for one in stretches})
-    if alone := tuple(sorted({one.robot for one in stretches if bases[one.base] < MIN_PEERS})):
+def _uncompared(responses: Mapping[Stretch, Response | None]) -> Iterator[str]:
+    modelled = {(one.base, one.robot) for one, response in responses.items() if response}
+    bases = Counter(base for base, _ in modelled)
+    compared = {robot for base, robot in modelled if bases[base] >= MIN_PEERS}
+    if alone := tuple(sorted({one.robot for one in responses} - compared)):
         needs = f"which takes {MIN_PEERS} robots with one kind of base"
         yield f"not compared with peers, {needs}: {listed(alone)}"

@@ -47,9 +47,8 @@ def judge(finding: Finding, runs: Sequence[Stretch], sums: Floats) -> Verdict | 
     evidence = 2 * SHOWS * (np.clip(strength, -1, None) - SHOWS) / variance
 
     spells = [_spells(evidence[rows]) for rows in own]
-    clear = np.array(
-        [evidence[r][s].sum() > _CLEAR for r, s in zip(own, spells, strict=True)], bool
-    )
+    nats = [evidence[rows][faulty].sum() for rows, faulty in zip(own, spells, strict=True)]
+    clear = np.greater(nats, _CLEAR)
     blame, found = Blame.ROBOT, []
     if finding.region.needs_frame or _OF_FLOOR in finding.region.features:
         during = _spells(evidence)
@@ -57,6 +56,9 @@ def judge(finding: Finding, runs: Sequence[Stretch], sums: Floats) -> Verdict | 
         if not during.any() or clear.sum() == 1 < len(names):
             during = _spanned(own, spells, clear)
         blame, showing = _of_place(robot[during], strength[during], variance[during], clear)
+        # One robot may have met a spill once, which was gone when the others came.
+        if blame is Blame.ROBOT and max(sum(map(np.sum, spells)), len(rim.passes) - 1) < 2:
+            blame = Blame.UNCLEAR
         if blame is Blame.FLOOR:
             robots = tuple(names[showing].tolist())
             found = [Spell.of(robots, times, *ends) for ends in stretches(during)]
@@ -132,8 +134,14 @@ def _is_covered(finding: Finding, verdict: Verdict, earlier: Finding, its: Verdi
     return not one_way and outlasts and {*verdict.robots()} <= {*its.robots()}
 
 
-def episodes(findings: Sequence[Finding], others: Sequence[Verdict]) -> Iterator[Verdict]:
-    """One RIM for all that each robot showed at times, and that no other RIM explains."""
+def episodes(
+    findings: Sequence[Finding], others: Sequence[Verdict], runs: Sequence[Stretch]
+) -> Iterator[Verdict]:
+    """One RIM for all that each robot showed at times, and that no other RIM explains.
+
+    It is over only once a later run has gone without it.
+    """
+    latest = {one.robot: one.run[1] for one in runs}
     places = [one.rim.region for one in others if one.rim.is_place]
     for robot in sorted({one.robot for one in findings} - {""}):
         switches = [
@@ -154,5 +162,6 @@ def episodes(findings: Sequence[Finding], others: Sequence[Verdict]) -> Iterator
             first, last = min(one.span[0] for one in own), max(one.span[1] for one in own)
             rim = max((one.rim for one in own), key=lambda rim: rim.anomaly)
             more = f"; and at {len(own) - 1} other times" * (len(own) > 1)
-            spell = Spell((robot,), Switch(first, first), Switch(last, last))
+            repair = Switch(last, last) if last < latest[robot] else None
+            spell = Spell((robot,), Switch(first, first), repair)
             yield Verdict(replace(rim, description=rim.description + more), Blame.UNCLEAR, [spell])

@@ -26,6 +26,7 @@ from rim_detector.settings.detect import DetectSettings
 
 MIN_PEERS = 3  # robots, among which one can stand out
 _DELAY = 0.05  # s, the least change that matters
+_SPREAD, _SPREAD_ERROR = math.log(2.0), 0.1  # the same for its logarithm; that of one run
 _ALPHA = 0.01
 _APART = 1.5  # tolerances; robots differ more from each other than from themselves
 _OUTLIER = 3.5  # robust standard deviations (Iglewicz and Hoaglin, 1993)
@@ -36,7 +37,7 @@ Quantity = tuple[str, int]  # a residual, and the axis that it answers to
 
 @dataclass(frozen=True, eq=False)
 class Departure:
-    """One robot's gains, or its delay, against what they used to be or its peers' are."""
+    """One robot's gains, delay or spread, against what they used to be or its peers' are."""
 
     kind: Kind
     spell: Spell
@@ -78,7 +79,11 @@ def compare(
     found, apart = [], defaultdict[str, float](float)
     for pairs in by_base.values():
         own, measured = zip(*pairs, strict=True)
-        for table in (_delays(own, measured), _gains(own, measured, settings)):
+        for table in (
+            _delays(own, measured),
+            _gains(own, measured, settings),
+            _spreads(own, measured),
+        ):
             by_robot = defaultdict(list)
             for row, run in enumerate(own):
                 by_robot[run.robot].append(row)
@@ -90,13 +95,28 @@ def compare(
                 sites = {*(at - Counter(one.sites(one.best)))}
                 peers = _Peers(table, np.delete(best, row, axis=0), sites)
                 found += [*one.departures(), *peers.departures(one)]
-                apart[name] = max(apart[name], peers.distance(one.levels[-1]))
-    return found, dict(apart)
+                apart[name] += peers.distance(one.levels[-1])
+    # A robot that is late or veers also swings.
+    others = {one.spell[:2] for one in found if one.kind is not Kind.SPREAD}
+    return [
+        one for one in found if one.kind is not Kind.SPREAD or one.spell[:2] not in others
+    ], dict(apart)
 
 
 def _delays(runs: Sequence[Stretch], responses: Sequence[Response]) -> _Table:
     values, error = np.array([(one.delay, one.delay_error) for one in responses]).T[..., None]
     return _Table(Kind.DELAY, runs, [("", 0)], values, error**-2, np.array([_DELAY]), np.zeros(1))
+
+
+def _spreads(runs: Sequence[Stretch], responses: Sequence[Response]) -> _Table:
+    """As logarithms. The quieter the better, so the ideal lies below them all."""
+    names = sorted({name for one in responses for name in one.spread}) or [""]
+    spread = np.array([[one.spread.get(name, 0.0) for name in names] for one in responses])
+    values, weight = np.log(spread + (spread == 0)), (spread > 0) / _SPREAD_ERROR**2
+    tolerance, ideal = np.full(len(names), _SPREAD), values.min(axis=0)
+    return _Table(
+        Kind.SPREAD, runs, [(name, 0) for name in names], values, weight, tolerance, ideal
+    )
 
 
 def _gains(

@@ -8,19 +8,22 @@ from functools import partial
 
 import numpy as np
 
+from rim_detector.detect.blocks import BLOCK
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.joint import Component, JointShiftModel
-from rim_detector.detect.kinds.delay import DelayWindow
+from rim_detector.detect.kinds.delay import DelayWindow, lag_term
+from rim_detector.detect.kinds.spread import SpreadWindow
 from rim_detector.detect.rim import Kind, Rim, Stage
+from rim_detector.detect.saved import timeless
 from rim_detector.detect.summary import summarise
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.fleet.comparison import Departure
-from rim_detector.fleet.discovery import Map
+from rim_detector.fleet.evidence import Segment
 from rim_detector.fleet.pool import Pool
 from rim_detector.fleet.response import LAG, design
 from rim_detector.fleet.result import Blame
 from rim_detector.fleet.spells import Verdict
-from rim_detector.fleet.stretches import load
+from rim_detector.fleet.stretches import Map, load
 from rim_detector.region import Region
 from rim_detector.settings.detect import DetectSettings
 
@@ -68,25 +71,44 @@ def _came_after(one: Departure, time: float) -> bool:
 
 
 def _in_words(settings: DetectSettings, departure: Departure) -> Rim:
-    """The engine describes the residuals that one of the robot's runs has under the usual model."""
+    """The engine describes one of the robot's runs, as it would look under the usual model."""
     (segment,) = load([departure.example])
+    view = {Kind.SHIFT: _shifted, Kind.DELAY: _delayed, Kind.SPREAD: _widened}[departure.kind]
+    window, extent = view(segment, departure, settings)
+    model, part = JointShiftModel[Component](window), Component(extent)
+    model.put(part, extent)
+    rim = summarise(model, part, Rim(0, Stage.CONFIRMED, extent.region), window.blocks.weight, ())
+    words = (
+        f"{rim.effect} everywhere; against its {'peers' if departure.from_peers else 'other runs'}"
+    )
+    return replace(timeless(rim), description=words, extent=np.zeros((0, 2)))
+
+
+View = tuple[ResidualWindow, Extent]
+_ALWAYS = Extent(Region.everywhere())
+
+
+def _shifted(segment: Segment, departure: Departure, settings: DetectSettings) -> View:
     assert segment.model
-    terms, blocks, k = design(segment), segment.blocks, len(segment.model.sources)
+    twist, blocks = design(segment)[:, 0, :LAG], segment.blocks
     predicted, residual = blocks.predicted.copy(), np.zeros_like(blocks.residual)
-    if departure.kind is Kind.DELAY:
-        residual[:, :k] = terms[..., LAG] * departure.change["", 0]
-    else:
-        for i, (name, source) in enumerate(segment.model.sources.items()):
-            for values, gains in ((predicted, departure.usual), (residual, departure.change)):
-                values[:, i] = terms[:, i, :LAG] @ [gains.get((name, a), 0) for a in range(LAG)]
-                values[:, i] *= source.scale
+    for i, (name, source) in enumerate(segment.model.sources.items()):
+        for values, gains in ((predicted, departure.usual), (residual, departure.change)):
+            values[:, i] = source.scale * twist @ [gains[name, axis] for axis in range(LAG)]
     blocks = replace(blocks, predicted=predicted, residual=residual)
-    window: ResidualWindow = Pool.of([replace(segment, blocks=blocks)], settings).window
-    if departure.kind is Kind.DELAY:
-        window = DelayWindow.of(replace(window, min_shift=0.0))
-    model, part = JointShiftModel[Component](window), Component(Extent(Region.everywhere()))
-    model.put(part, part.extent)
-    rim = Rim(0, Stage.CONFIRMED, part.extent.region)
-    rim = summarise(model, part, rim, window.blocks.weight, ())
-    against = "its peers" if departure.from_peers else "its other runs"
-    return replace(rim, description=f"{rim.description}; against {against}")
+    return Pool.of([replace(segment, blocks=blocks)], settings).window, _ALWAYS
+
+
+def _delayed(segment: Segment, departure: Departure, settings: DetectSettings) -> View:
+    window = Pool.of([segment], replace(settings, min_shift=0.0)).window
+    window.blocks.residual[:] = lag_term(window) * departure.change["", 0]
+    return DelayWindow.of(window), _ALWAYS
+
+
+def _widened(segment: Segment, departure: Departure, settings: DetectSettings) -> View:
+    """A spread is told against the rest of its window, so the run comes twice as it used to be."""
+    blocks = replace(segment.blocks, residual=np.zeros_like(segment.blocks.residual))
+    factor = np.exp([departure.change.get((name, 0), 0.0) for name in segment.schema.residuals])
+    usual = replace(segment, blocks=replace(blocks, scatter=blocks.scatter / factor**2))
+    pool = Pool.of([usual, usual, replace(segment, blocks=blocks)], settings)
+    return SpreadWindow.of_blocks(pool.window, 0.0), _ALWAYS.starting(pool.starts[-1] - BLOCK)

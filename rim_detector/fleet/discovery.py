@@ -8,11 +8,9 @@ Each wave of searches leaves out what the earlier ones have found.
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
-from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -24,12 +22,20 @@ from rim_detector.fleet.evidence import Segment
 from rim_detector.fleet.finding import Finding
 from rim_detector.fleet.pool import FineWindow, Pool
 from rim_detector.fleet.search import search
-from rim_detector.fleet.stretches import SiteKey, Stretch, centred, in_cells, load, positions
+from rim_detector.fleet.stretches import (
+    Map,
+    SiteKey,
+    Stretch,
+    batches,
+    centred,
+    in_batches,
+    in_cells,
+    load,
+    positions,
+)
 from rim_detector.settings.detect import DetectSettings
 
-Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 ALPHA = 0.05  # the chance of any false RIM in a fleet, half for sites and half for robots
-_BATCH = 16_000  # blocks
 _TILE = 2.0  # m
 # The latest share of a site's stretches, and the blocks for each tile. Plain places are drawn from
 # a small sample, since that takes time in proportion to its size.
@@ -45,21 +51,6 @@ class _Task:
     known: tuple[Finding, ...]
     alpha: float
     settings: DetectSettings
-
-
-def batches(stretches: Sequence[Stretch]) -> list[list[Stretch]]:
-    """Stretches that follow each other, of one robot and one site."""
-
-    def key(one: Stretch) -> tuple[str, SiteKey]:
-        return one.robot, one.site or ("", "")
-
-    result = []
-    for _, same in groupby(sorted(stretches, key=key), key):
-        own = [*same]
-        ends = np.cumsum([*map(len, own)])
-        number = (ends - 1) * (ends[-1] // _BATCH + 1) // ends[-1]
-        result += [[own[i] for i in np.flatnonzero(number == n)] for n in np.unique(number)]
-    return result
 
 
 def discover(
@@ -106,16 +97,10 @@ def _samples(
     tiles = in_cells(cells[:, :2], cells[:, 2] / BLOCK, _TILE)
     quotas = [min(blocks, _PER_SITE / len(tiles)) / latest for latest, blocks in _SAMPLES]
     firsts = [stretches[int((1 - latest) * len(stretches))].start for latest, _ in _SAMPLES]
-    groups = batches(stretches)
-    taken = map(partial(_sample, tiles, quotas, firsts), groups)
-    parts = {
-        s: one
-        for g, some in zip(groups, taken, strict=True)
-        for s, one in zip(g, some, strict=True)
-    }
+    parts = in_batches(map, partial(_sample, tiles, quotas, firsts), stretches)
     for number, first in enumerate(firsts):
         if len({one.run for one in stretches if one.start >= first}) > 1:
-            sample = [_only(part, rows[number]) for part, rows in (parts[s] for s in stretches)]
+            sample = [_only(part, rows[number]) for part, rows in parts]
             yield [[*_within(sample, *box)] for box in _boxes(tiles[:, :2])]
 
 
@@ -149,7 +134,7 @@ def _sample(
         taken = np.zeros((len(quota), len(draw)), bool)
         taken[:, rows] = draw[rows] * tiles[tree.query(points[rows])[1], 2] < quota
         rows = taken.any(axis=0)
-        part = _only(centred(stretch, segment) if rows.any() else segment, rows)
+        part = _only(centred(stretch, segment) if rows.any() else segment, np.asarray(rows))
         parts.append((replace(part, model=None), taken[:, rows]))
     return parts
 

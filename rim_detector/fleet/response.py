@@ -32,6 +32,7 @@ class Response:
     delay: float  # s from a command to the motion
     delay_error: float
     usual: Floats  # (3,) the root mean square of each axis
+    spread: dict[str, float]  # the usual standard deviation of each of the odometry's axes
 
 
 def design(segment: Segment) -> Floats:
@@ -95,7 +96,15 @@ def measure(segment: Segment, rows: Bools) -> Response | None:
     delays = [axis.latency + axis.lag for axis in axes] + shift[timed, LAG]
     weight = error[timed, LAG] ** -2
     delay = float(weight @ delays / weight.sum()), float(weight.sum() ** -0.5)
-    return Response(names, gain / scale, error[:, :LAG] / np.abs(scale), *delay, usual)
+
+    left = segment.blocks.residual[:, timed] - shift_at(terms, shift)[:, timed]
+    squares = segment.blocks.scatter[:, timed] + left**2
+    spread = {
+        names[i]: float(np.median(square[seen]) ** 0.5)
+        for i, square in zip(timed, squares.T, strict=True)
+        if np.count_nonzero(seen := rows & (square > 0)) >= _FEWEST
+    }
+    return Response(names, gain / scale, error[:, :LAG] / np.abs(scale), *delay, usual, spread)
 
 
 def _gains(segment: Segment) -> Floats:

@@ -53,9 +53,8 @@ def measure(
     window, totals = pool.window, sums(pool, findings, site)
     clear = np.ones(len(window), bool)
     for one, rows in zip(findings, taken(pool, findings, totals), strict=True):
-        if one.applies(site) and (
-            one.rim.is_place or (one.rim.kind is Kind.SHIFT and one.region.features)
-        ):
+        partial = one.rim.kind in (Kind.SHIFT, Kind.SPREAD) and one.region.features
+        if one.applies(site) and (one.rim.is_place or partial):
             clear &= ~rows
     responses = (
         response.measure(one, pool.of_part(i, one, clear)) for i, one in enumerate(segments)

@@ -83,7 +83,8 @@ class Verdict:
                 what = f"{listed(one.robots)} gets steadily worse. By now {words}"
                 yield Change("trend", time, what, one.robots, id)
         sudden = [one for one in self.spells if not one.gradual]
-        for kind, gone in (("onset", ""), ("repair", "no longer: ")):
+        # The words of an episode, which has no showings, already say when it ended.
+        for kind, gone in (("onset", ""), ("repair", "no longer: "))[: 1 + bool(self.showings)]:
             switches = ((getattr(one, kind), one.robots) for one in sudden if getattr(one, kind))
             for group in together(switches):
                 robots = tuple(sorted({robot for _, some in group for robot in some}))

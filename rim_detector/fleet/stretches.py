@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,7 +20,9 @@ from rim_detector.region import IN_FRAME, PLACE
 
 Source = Path | Evidence
 SiteKey = tuple[str, str]
-_LONGEST = 8000  # blocks
+Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+Result = TypeVar("Result")
+_LONGEST, _BATCH = 8000, 16_000  # blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +95,32 @@ def in_cells(points: Floats, amounts: Floats, size: float) -> Floats:
     cells, cell = np.unique(np.floor(points[known] / size) @ [1, 1j], return_inverse=True)
     centres = (np.column_stack([cells.real, cells.imag]) + 0.5) * size
     return np.column_stack([centres, np.bincount(cell, amounts[known], len(cells))])
+
+
+def batches(stretches: Sequence[Stretch]) -> list[list[Stretch]]:
+    """Stretches that follow each other, of one robot and one site."""
+
+    def key(one: Stretch) -> tuple[str, SiteKey]:
+        return one.robot, one.site or ("", "")
+
+    result = []
+    for _, same in groupby(sorted(stretches, key=key), key):
+        own = [*same]
+        ends = np.cumsum([*map(len, own)])
+        number = (ends - 1) * (ends[-1] // _BATCH + 1) // ends[-1]
+        result += [[own[i] for i in np.flatnonzero(number == n)] for n in np.unique(number)]
+    return result
+
+
+def in_batches(
+    map: Map, function: Callable[[list[Stretch]], list[Result]], stretches: Sequence[Stretch]
+) -> list[Result]:
+    """The result for each stretch, from a function that gives those of a batch."""
+    groups = batches(stretches)
+    results: dict[Stretch, Result] = {}
+    for batch, some in zip(groups, map(function, groups), strict=True):
+        results.update(zip(batch, some, strict=True))
+    return [results[one] for one in stretches]
 
 
 def load(stretches: Sequence[Stretch]) -> Iterator[Segment]:

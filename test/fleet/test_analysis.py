@@ -10,13 +10,14 @@ from ruamel.yaml import YAML
 from rim_detector.detect.detector import Detector
 from rim_detector.detect.rim import Kind
 from rim_detector.fault import StandingFault
-from rim_detector.fleet import levels
+from rim_detector.fleet import levels, robots
 from rim_detector.fleet.analysis import analyse
 from rim_detector.fleet.evidence import Evidence, Reducer
 from rim_detector.fleet.exports import write_masks, write_rims
 from rim_detector.fleet.result import Blame
+from rim_detector.fleet.stretches import Survey
 from rim_detector.model.calibration import calibrate
-from rim_detector.observations import State, Status
+from rim_detector.observations import Observations, Schema, State, Status
 from rim_detector.settings.masks import MaskSettings
 from rim_detector.sim.fleet import FleetScenario, Trouble
 from rim_detector.sim.floor import Box
@@ -158,13 +159,49 @@ def test_neither_the_order_nor_the_workers_nor_a_copy_changes_the_result():
     assert again.content() == fleet.content() | {"skipped": again.content()["skipped"]}
 
 
-def test_a_robot_that_was_always_worse_stands_out_and_the_others_do_not():
+def test_robots_that_were_always_worse_stand_out():
     slow = Trouble(Fault("command_scale", 0.08), robots=(2,))
     turns = Trouble(Fault("left_turn", 0.1), robots=(0,))
-    fleet = analyse(evidence(FleetScenario(4, 2, 120, 5, (slow, turns))))
-    found = {(one.robots, one.rim.features, one.since) for one in fleet.rims}
-    assert found == {(("r2",), (), None), (("r0",), ("cmd_wz",), None)}
-    assert {one.name for one in fleet.robots[:2]} == {"r0", "r2"} and not fleet.changes
+    shakes = Trouble(Fault("judder", 0.08, place=Box(0, 99, 0, 99), frequency=0.7), robots=(3,))
+    fleet = analyse(evidence(FleetScenario(4, 2, 90, 5, (slow, turns, shakes))))
+    found = {(*one.robots, one.rim.kind, one.rim.features) for one in fleet.rims}
+    assert found == {("r2", "shift", ()), ("r0", "shift", ("cmd_wz",)), ("r3", "spread", ())}
+    assert fleet.robots[-1].name == "r1" and not fleet.changes
+
+
+def test_own_residuals_need_no_model_and_a_spell_of_one_run_is_told():
+    rng, time = np.random.default_rng(0), np.arange(0, 200, 0.1)
+    schema, runs = Schema(("reach",), ("torque",)), {"a": [], "b": []}
+    for robot, number in ((robot, number) for robot in runs for number in range(3)):
+        reach, torque = np.sin(time / 3), rng.normal(0, 1, len(time))
+        torque += 2.0 * (reach > 0.7) * (robot == "a") * (number > 0)
+        torque -= 3.0 * (np.abs(time - 90) < 15) * ((robot, number) == ("b", 1))
+        reducer = Reducer(f"{robot}{number}", TROUBLED.start(0, number))
+        reducer.add(Observations.of(schema, time, reach[:, None], torque[:, None]))
+        runs[robot].append(reducer.take(WATCHING))
+    found = {
+        (r.robots, r.rim.features, day(r.since), r.until and day(r.until))
+        for r in analyse(runs).rims
+    }
+    assert found == {(("a",), ("reach",), 1, None), (("b",), ("time",), 1, 1)}
+
+
+def test_a_standing_fault_that_one_run_of_many_found_does_not_stand():
+    fault = StandingFault("wheel_radius", "small wheels", "")
+
+    def standing(pattern):
+        statuses = (replace(WATCHING, faults=(fault,) * (one == "F")) for one in pattern)
+        runs = (Evidence("run", time, time, one) for time, one in enumerate(statuses))
+        ruled_out = (("wheel_radius" if one == "-" else "latency",) for one in pattern)
+        faults, changes = robots.standing(
+            [Survey("r", *one, [], [], 60) for one in zip(runs, ruled_out, strict=True)]
+        )
+        return len(faults), [(one.kind, one.time) for one in changes]
+
+    assert standing("-?F???") == (0, [])
+    assert standing("--?FF?") == (1, [("onset", 3)])
+    assert standing("FF?--") == (0, [("repair", 3)])
+    assert standing("----F") == (1, [("onset", 4)])
 
 
 def test_a_fleet_that_could_not_see_or_compare_does_not_look_healthy(tmp_path):
