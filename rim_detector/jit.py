@@ -6,6 +6,9 @@ from functools import partial
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+
+from rim_detector.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,6 +29,12 @@ def kernel(function: Function) -> Function:
     if cache := getattr(compiled, "_cache", None):  # absent under NUMBA_DISABLE_JIT
         cache.save_overload = partial(_save_if_room, cache.save_overload)
     return cast(Function, compiled)
+
+
+def packed(values: Floats) -> Floats:
+    """In the one layout that kernels take, since numba compiles them anew for each other."""
+    plain = values.flags.c_contiguous and values.flags.writeable and values.dtype == float
+    return values if plain else np.array(values, float, order="C")
 
 
 def _save_if_room(save: Callable[..., None], *arguments: Any) -> None:

@@ -11,8 +11,9 @@ from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.kinds.events import EventWindow
 from rim_detector.detect.kinds.spread import SpreadWindow
-from rim_detector.detect.shift import shift_at, solve
+from rim_detector.detect.shift import normal_equations, solve
 from rim_detector.detect.window import CLIP, ResidualWindow, standard_error
+from rim_detector.jit import kernel, packed
 
 _NATS_PER_PARAMETER = 2.5
 _UNFITTED = 2.5  # standard errors
@@ -80,15 +81,16 @@ def excess_z(
 
     It must show beyond what the shifts of `others` could account for, or away from them.
     """
-    low, high = window.allowed(others, tolerance)
     best = -math.inf
     for core in _cores(window, extent, extent.rows(window)):
         if not len(index := np.flatnonzero(core)):
             continue
+        low, high = window.allowed(others, tolerance, index)
+        terms, residual = window.terms[index], window.blocks.residual[index]
         apart = np.abs(others[index]) <= window.tolerance[index] / 2
-        arrays = window.terms[index], window.blocks.residual[index], low[index], high[index]
-        for share in (True,) if apart.all() else (True, apart):
-            best = max(best, _excess_z(*arrays, weight[index] * share))
+        for own in (weight[index], *([] if apart.all() else [weight[index] * apart])):
+            arrays = terms, *excesses(residual, low, high, own), own
+            best = max(best, _excess_z(*map(packed, arrays)))
     return best
 
 
@@ -114,25 +116,49 @@ def excesses(residual: Floats, low: Floats, high: Floats, weight: Floats) -> tup
     return np.clip(residual - high, -reach, reach), np.clip(low - residual, -reach, reach)
 
 
-def _excess_z(terms: Floats, residual: Floats, low: Floats, high: Floats, weight: Floats) -> float:
-    above, below = excesses(residual, low, high, weight)
-    residual = (above - below) / 2
+@kernel
+def _excess_z(terms: Floats, above: Floats, below: Floats, weight: Floats) -> float:
+    """The largest z of any term of any residual."""
+    n, k, t = terms.shape
+    centred = np.empty((n, k))
+    for i in range(n):
+        for axis in range(k):
+            centred[i, axis] = (above[i, axis] - below[i, axis]) / 2
     # A shift in two terms would pass for noise in the test of each, so their best mix is one more.
-    weighted = (terms * weight[..., None]).transpose(1, 2, 0)
-    mix = solve(weighted @ terms.transpose(1, 0, 2), (weighted * residual.T[:, None]).sum(axis=2))
-    terms = np.dstack([terms, shift_at(terms, mix)])
-    weighted = terms * weight[..., None]
-    information = (weighted * terms).sum(axis=0) + 1e-300
-    side = np.sign((weighted * residual[..., None]).sum(axis=0))
-    excess = np.where(side * terms > 0, above[..., None], below[..., None]) * np.sign(terms)
-    total = (weighted * excess).sum(axis=0)
+    s1, s2 = normal_equations(terms, centred, weight)
+    mix, term, scores, best = solve(s2, s1), np.empty(n), np.empty(n), -np.inf
+    for axis in range(k):
+        for one in range(t + 1):
+            along = total = information = 0.0
+            for i in range(n):
+                term[i] = terms[i, axis, one] if one < t else 0.0
+                for a in range(0 if one < t else t):
+                    term[i] += terms[i, axis, a] * mix[axis, a]
+                along += weight[i, axis] * term[i] * centred[i, axis]
+                information += weight[i, axis] * term[i] ** 2
+            if along == 0:
+                continue
+            for i in range(n):
+                excess = above[i, axis] if along * term[i] > 0 else below[i, axis]
+                scores[i] = weight[i, axis] * abs(term[i]) * excess
+                total += scores[i]
+            for i in range(n):
+                scores[i] -= weight[i, axis] * term[i] ** 2 * total / information
+            # The region may be noisier than the rest, as rough ground is.
+            z = total / np.sqrt(max(information, _newey_west(scores)))
+            if one == t:  # fitted, so a χ with three degrees of freedom, whose tail is z² higher
+                z -= np.log(max(z, 1.0) ** 2 + 1) / max(z, 1.0)
+            best = max(best, z)
+    return best
 
-    # The region may be noisier than the rest, as rough ground is: Newey-West variance inside.
-    scores = weighted * (excess - terms * total / information)
-    observed = (scores**2).sum(axis=0)
-    for lag in range(1, _LAGS + 1):
-        observed += 2 * (1 - lag / (_LAGS + 1)) * (scores[lag:] * scores[:-lag]).sum(axis=0)
-    z = total / np.sqrt(np.maximum(information, observed))
-    # The mix was fitted, so its z is a χ with three degrees of freedom, whose tail is z² higher.
-    z[:, -1] -= np.log(np.maximum(z[:, -1], 1) ** 2 + 1) / np.maximum(z[:, -1], 1)
-    return float(z[side != 0].max(initial=-np.inf))
+
+@kernel
+def _newey_west(scores: Floats) -> float:
+    """The variance of the sum of serially correlated scores."""
+    variance = 0.0
+    for lag in range(_LAGS + 1):
+        product = 0.0
+        for i in range(len(scores) - lag):
+            product += scores[i] * scores[i + lag]
+        variance += product * (2 * (1 - lag / (_LAGS + 1)) if lag else 1.0)
+    return variance

@@ -68,7 +68,7 @@ class Unexplained:
     def _z(self, index: Ints, members: np.ndarray) -> Floats:
         """The test's z for many sets of blocks at once, without its guard against rough ground."""
         window, weight = self._window, self._weight[index]
-        low, high = (one[index] for one in window.allowed(self._known, window.tolerance))
+        low, high = window.allowed(self._known, window.tolerance, index)
         above, below = excesses(window.blocks.residual[index], low, high, weight)
         terms = window.terms[index]
         weighted = terms * weight[..., None] / 2

@@ -7,11 +7,15 @@ import math
 import numpy as np
 
 from rim_detector.arrays import Floats, best_path, stretches
-from rim_detector.detect.cost import SWITCH, net, time_cost
+from rim_detector.detect.cost import SWITCH, time_cost
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.matched_filter import MatchedFilter, anomaly
 from rim_detector.detect.window import ResidualWindow
+from rim_detector.jit import kernel
 from rim_detector.region import Region
+
+_COSTS = np.array([time_cost(switches) for switches in range(3)])
+_anomaly = kernel(anomaly)
 
 
 def best_spell(window: ResidualWindow, matched: MatchedFilter, region: Region) -> Extent:
@@ -19,26 +23,37 @@ def best_spell(window: ResidualWindow, matched: MatchedFilter, region: Region) -
     if not window.in_order:
         return Extent(region)
     visits = np.flatnonzero(Extent(region).inside(window))
-    s1, s2 = (np.concatenate([[0.0], np.cumsum(s[visits])]) for s in (matched.s1, matched.s2))
-    n = len(visits)
-
-    def best_start(stop: int) -> int:
-        return int(np.argmax(anomaly(s1[stop] - s1[: stop + 1], s2[stop] - s2[: stop + 1])))
-
-    def score(span: tuple[int, int]) -> float:
-        start, stop = span
-        value = anomaly(s1[stop] - s1[start], s2[stop] - s2[start])
-        return net(value, time_cost((start > 0) + (stop < n)))
-
-    gain = s1 - s2 / 2
-    peak = int(np.argmax(gain - np.minimum.accumulate(gain)))  # end of the likeliest stretch
-    first_stop = int(np.argmax(anomaly(s1, s2)))
-    start, stop = max(
-        [(0, n), (best_start(n), n), (0, first_stop), (best_start(peak), peak)], key=score
-    )
+    n, (start, stop) = len(visits), _best_span(matched.s1[visits], matched.s2[visits], _COSTS)
     since = just_after(window, visits[start] - 1) if 0 < start < n else -math.inf
     until = just_after(window, visits[stop - 1]) if 0 < stop < n else math.inf
     return Extent(region, ((since, until),))
+
+
+@kernel
+def _best_span(s1: Floats, s2: Floats, costs: Floats) -> tuple[int, int]:
+    """Of all blocks, their best tail, their best head and their likeliest stretch."""
+    n, sums = len(s1), np.zeros((len(s1) + 1, 2))
+    peak, head, lowest, rise = 0, 0, 0.0, 0.0
+    for i in range(1, n + 1):
+        sums[i, 0], sums[i, 1] = sums[i - 1, 0] + s1[i - 1], sums[i - 1, 1] + s2[i - 1]
+        gain = sums[i, 0] - sums[i, 1] / 2
+        lowest = min(lowest, gain)
+        if gain - lowest > rise:
+            peak, rise = i, gain - lowest
+        if _anomaly(sums[i, 0], sums[i, 1]) > _anomaly(sums[head, 0], sums[head, 1]):
+            head = i
+    best, most = (0, n), -np.inf
+    for latest, stop in ((0, n), (n, n), (0, head), (peak, peak)):
+        start, value = 0, -1.0
+        for i in range(latest + 1):
+            one = _anomaly(sums[stop, 0] - sums[i, 0], sums[stop, 1] - sums[i, 1])
+            if one > value:
+                start, value = i, one
+        switches = (1 if start else 0) + (1 if stop < n else 0)
+        score = value * (1 - costs[switches, 0]) - costs[switches, 1]
+        if score > most:
+            best, most = (start, stop), score
+    return best
 
 
 def keep_onset(

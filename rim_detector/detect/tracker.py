@@ -161,7 +161,10 @@ class Tracker:
         )
 
         def met(positions: Floats, margin: float) -> np.ndarray:
-            return cKDTree(positions).query(centres)[0] < radii + margin if places else radii > 0
+            if not places:
+                return np.zeros(0, bool)
+            tree = cKDTree(positions, 128, compact_nodes=False, balanced_tree=False)  # used once
+            return tree.query(centres)[0] < radii + margin
 
         def known(blocks: Blocks) -> Floats:
             positions = memory.positions(blocks)

@@ -72,14 +72,19 @@ class Update:
         if track.fixed or not self._remembers(track):
             self._lifecycle.retire_if_gone(track)
             return
+        claimed = new[model.rows[track][new]]
+        matched = model.matched_filter(track, *model.cancelling(track))
+        # After its end, more blocks without the shift are no news about a candidate.
+        denied = not len(claimed) and matched.log_ratio[new].sum() <= 0
+        if denied and track.stage is Stage.CANDIDATE and not thorough:
+            return
         self._changed[track] = None
         time = changed_since(window, model.cautious_filter(track), model.rows[track])
         if time is not None and window.in_order:
             self._lifecycle.restart(track, time)
             return
-        matched = model.matched_filter(track, *model.cancelling(track))
-        track.fresh += len(new)
-        surprised = self._is_surprised(track, matched, new)
+        track.fresh += 0 if denied else len(new)
+        surprised = self._is_surprised(track, matched, claimed)
         if thorough or surprised or track.fresh > _GROWTH * track.fitted:
             settled = len(track.rim.passes) > 1 and not (thorough or surprised)
             self._reshape(track, outline_only=settled)

@@ -163,16 +163,18 @@ class ResidualWindow:
         coupling, root = self.coupling[rows if len(self.coupling) > 1 else [0]], np.sqrt(weight)
         return root * np.einsum("...ij,...j->...i", coupling, root * values)
 
-    def allowed(self, known: Floats, margin: Floats) -> tuple[Floats, Floats]:
+    def allowed(
+        self, known: Floats, margin: Floats, rows: Ints | None = None
+    ) -> tuple[Floats, Floats]:
         """The lowest and highest residuals that are no news, given the `known` RIMs' shifts.
 
         Those are inexact, and a system takes a moment to leave one behind.
         """
-        low, high = band(_SLACK * known, 0.0)
-        if self.smooth:
-            for bound, wider in ((low, np.minimum), (high, np.maximum)):
-                bound[1:] = wider(bound[1:], bound[:-1])
-        return low - margin, high + margin
+        rows = np.arange(len(self)) if rows is None else rows
+        now, margin = known[rows], margin[rows]
+        before = known[np.maximum(rows - 1, 0)] if self.smooth else now
+        low, high = np.minimum(now, before), np.maximum(now, before)
+        return _SLACK * np.minimum(low, 0) - margin, _SLACK * np.maximum(high, 0) + margin
 
     def weight(self, explained: Floats, windows: tuple[int, ...]) -> Floats:
         """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared.

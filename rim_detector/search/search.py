@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Search:
         self.columns = make_columns(self.context, angular)
         values = self.columns.values[: len(names)]
         self._varies = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
-        self._noise = np.tile(np.random.default_rng(seed).standard_normal(NOISE), 2)
+        self._noise = _deviates(seed)
         # What a feature must add: the cost of picking it among the others, and of its bounds.
         self.penalty = float(np.log(max(self._varies.sum(), 1)) + 2.0)
         # Work is counted, not timed, so that results repeat. Small tables get more for their size.
@@ -221,6 +222,11 @@ class Search:
                 self.measure(Region((name,), np.array([center]), np.array([[shape]]), *ends))
             )
         return max(fits, key=lambda fit: fit.anomaly)
+
+
+@lru_cache(maxsize=4)
+def _deviates(seed: int) -> Floats:
+    return np.tile(np.random.default_rng(seed).standard_normal(NOISE), 2)
 
 
 def _in_order(region: Region, features: tuple[str, ...]) -> Region:
