@@ -19,6 +19,7 @@ _LEFTOVER = 1.3  # times the shift of a RIM, beyond which a further shift is a R
 _UNEVEN = 0.2  # SD of the strengths of stretches
 _SPLIT = 8.0  # nats
 _ALIKE = 0.8  # cosine between two shifts
+_SMALL = 0.2  # of all blocks
 _DOUBT = 0.1  # of another RIM's shift
 
 
@@ -105,7 +106,8 @@ class JointShiftModel(Generic[Part]):
             shift, residual = (shift - background) * beta.any(axis=1), residual - background
         weighted = window.weigh(shift, weight)
         residual = np.clip(residual, *band(shift, reach))
-        return MatchedFilter((weighted * residual).sum(axis=1), (weighted * shift).sum(axis=1))
+        matched = MatchedFilter((weighted * residual).sum(axis=1), (weighted * shift).sum(axis=1))
+        return matched.capped(window.most_against)
 
     def clearest(self, part: Part) -> Ints:
         """The residuals that a part shifts, the clearest first; or else the first of all."""
@@ -187,6 +189,14 @@ class JointShiftModel(Generic[Part]):
         same = part.extent.region.features == other.extent.region.features
         return bool(same and (own & theirs).sum() > 0.7 * (own | theirs).sum())
 
+    def is_one_pass(self, part: Part, parent: Part) -> bool:
+        """Whether a past episode is only one visit to a small region, and an unusually bad one."""
+        extent, inside = part.extent, parent.extent.inside(self.window)
+        if not (extent.is_episode and extent.until < np.inf and self.rows[part].any()):
+            return False
+        within = _SMALL > inside.mean() and inside[self.rows[part]].mean() > 0.5
+        return bool(within and self.ratio(part, parent, cosine=0.25) > 0)
+
     def is_leftover(self, part: Part, parent: Part) -> bool:
         """Whether a part only adjusts the outline or the strength of a larger one."""
         region, rows, prior = parent.extent.region, self.rows[part], self.window.prior
@@ -198,7 +208,7 @@ class JointShiftModel(Generic[Part]):
                 return True
         if not own or region.categories or not ({*own} <= {*region.features} or commands):
             return False
-        radius = region.radius_squared(self.window.columns(region.features))
+        radius = self.window.radius_squared(region)
         # Nearness is by rank, since a range with an open side has no size.
         count, ordered = self.rows[parent].sum(), np.sort(radius)
         touching, near = ordered[np.minimum([int(1.2 * count) + 2, 4 * count], len(radius) - 1)]

@@ -164,6 +164,8 @@ class Lifecycle:
         model, size = self._model, self._model.anomaly(track)
         for one in model.rows:
             parent = one.stage is Stage.CONFIRMED and not one.fixed and one is not track
+            if parent and model.is_one_pass(track, one):
+                return one
             if parent and model.is_leftover(track, one) and model.anomaly(one) > size:
                 return one
         return None
@@ -171,11 +173,10 @@ class Lifecycle:
     def _absorb_leftovers(self, track: Track) -> None:
         """What was confirmed before the whole of a fault had shown may be a mere part of it."""
         model, prior = self._model, self._window.prior
-        if track.rim.features and not prior.are_signed(track.rim.features):
-            return
-        for one in list(model.rows):
-            lesser = not one.fixed and model.anomaly(one) < model.anomaly(track)
-            if lesser and model.rows[one].any() and model.is_leftover(one, track):
+        graded = not track.rim.features or prior.are_signed(track.rim.features)
+        for one in [one for one in model.rows if not one.fixed and model.rows[one].any()]:
+            lesser = graded and model.anomaly(one) < model.anomaly(track)
+            if model.is_one_pass(one, track) or (lesser and model.is_leftover(one, track)):
                 self.merge(one, track)
 
     def _explained_by(self, track: Track, weight: Floats) -> Track | None:

@@ -32,8 +32,12 @@ class MatchedFilter:
     def strength(self, rows: Bools | Ints) -> float:
         return float(self.s1[rows].sum() / (self.s2[rows].sum() + 1e-300))
 
-    def within(self, rows: Bools) -> MatchedFilter:
-        return MatchedFilter(self.s1 * rows, self.s2 * rows)
+    def capped(self, nats: float) -> MatchedFilter:
+        """With less weight on the blocks that speak against the shift by more than this."""
+        if nats == np.inf:
+            return self
+        share = nats / np.maximum(-self.log_ratio, nats)
+        return MatchedFilter(self.s1 * share, self.s2 * share)
 
 
 def anomaly(s1: Any, s2: Any) -> Any:

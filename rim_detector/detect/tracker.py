@@ -137,7 +137,6 @@ class Tracker:
         for stale in model.candidates() if search and window.sparse else ():
             if math.log(stale.rim.p_value or 1) > WITHDRAWN:
                 model.remove(stale)
-        alpha *= window.updates_per_look(self.settings.period)
         lifecycle = Lifecycle(model, alpha, self._new_id)
         update = Update(model, lifecycle, len(new), self.settings.seed + self.searches)
         update.run(search, thorough, room)
@@ -186,8 +185,9 @@ class Tracker:
             one for one, is_met in zip(places, met(known(blocks), 0.0), strict=True) if not is_met
         }
         unknown, vouched = long_run.scale_unknown(blocks), bool(memory.schema.drift)
+        min_shift, period = self.settings.min_shift, self.settings.period
         window = ResidualWindow(
-            blocks, memory.schema, self.settings.min_shift, unknown=unknown, vouched=vouched
+            blocks, memory.schema, min_shift, unknown=unknown, vouched=vouched, period=period
         )
         few = np.count_nonzero(blocks.weight, axis=0) < long_run.LEARNING
         learned = window.is_learned(np.zeros_like(blocks.residual)) if few.any() else few

@@ -42,6 +42,7 @@ class ResidualWindow:
     coupling: Floats | None = None  # (n or 1, k, k) inverse correlation between the residuals
     unknown: Bools | bool = False  # (k,) whether a residual came with no covariance
     vouched: bool = True  # whether its source has measured the noise, so that more is a finding
+    period: float = np.inf  # s between updates
     _known: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -70,6 +71,11 @@ class ResidualWindow:
         """How many features FS-RIM pairs with all others. On a path, a region shows in each."""
         return _SCREENED if self.smooth else None
 
+    @property
+    def most_against(self) -> float:
+        """Nats for which one block can count against a RIM that it lies in."""
+        return np.inf
+
     def is_best_kind(self, rows: Ints, axis: int) -> bool:
         """Whether this kind of RIM explains a residual in these rows better than a shift does."""
         return True
@@ -77,10 +83,6 @@ class ResidualWindow:
     def is_promising(self, rows: Ints | slice, least: int) -> bool:
         """Whether a search is worth its time, which takes `least` of these blocks to stand out."""
         return True
-
-    def updates_per_look(self, period: float) -> float:
-        """How many updates' shares of the budget one test may spend."""
-        return 1.0
 
     def columns(self, names: tuple[str, ...]) -> Floats:
         """Not to be written to: each set is copied out of the context only once."""
@@ -90,16 +92,15 @@ class ResidualWindow:
             self._known[names] = values.T
         return self._known[names]
 
+    def radius_squared(self, region: Region) -> Floats:
+        """Below 1 for the blocks inside. A region in other features holds none."""
+        known = all(name in self.names for name in region.features)
+        return region.radius_squared(self.columns(region.features)) if known else np.ones(len(self))
+
     def inside(self, region: Region) -> Bools:
         """Not to be written to either."""
         if region not in self._known:
-            known = {*region.features} <= {*self.names}
-            radius = (
-                region.radius_squared(self.columns(region.features))
-                if known
-                else np.ones(len(self))
-            )
-            self._known[region] = radius < 1
+            self._known[region] = self.radius_squared(region) < 1
         return self._known[region]
 
     @cached_property

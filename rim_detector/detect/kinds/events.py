@@ -36,6 +36,8 @@ class EventWindow(ScoreWindow):
     kind = Kind.EVENTS
     sparse = True
 
+    lead: int = 0  # blocks by which an episode may begin before its region, as it builds up
+
     @classmethod
     def of(cls, source: ResidualWindow) -> EventWindow:
         events = source.blocks.events
@@ -73,7 +75,10 @@ class EventWindow(ScoreWindow):
     def log_p_value(self, region: Region, others: Floats, parameters: int) -> float:
         """Given how many episodes there are, the chance that so many share one region of this
         size (Kulldorff, 1997). With nothing fitted, also that of so many at the tolerated rate."""
-        rows, features = self.inside(region), region.features
+        features, radius = region.features, self.radius_squared(region)
+        for _ in range(self.lead):
+            radius = np.fmin(radius, np.append(radius[1:], np.inf))
+        rows = radius < 1
         # The episodes of other RIMs are no background.
         at_risk = self.at_risk & (others <= 2 * self.blocks.residual.mean(axis=0))
         if not {*features}.isdisjoint(self.prior.signed):
@@ -83,7 +88,6 @@ class EventWindow(ScoreWindow):
         if not (met := onsets[rows].any(axis=0)).any():
             return math.inf
         if self.prior.is_place(features):  # it is drawn wider than they lie
-            radius = region.radius_squared(self.columns(features))
             rows = radius <= radius[rows & onsets.any(axis=1)].max()
         count, total = onsets[rows].sum(axis=0)[met], onsets.sum(axis=0)[met]
         exposure = at_risk[rows].sum(axis=0)[met]
@@ -95,15 +99,13 @@ class EventWindow(ScoreWindow):
             rates = [self.schema.tolerated.get(name, _TOLERATED) for name in self.schema.residuals]
             hours = exposure * (self.schema.block or BLOCK) / 3600
             p = gammainc(count, np.array(rates)[met] * hours)
+        # Only a new episode can make a RIM, so it spends what the updates before it have saved.
+        updates = (len(self) + _CREDIT) * (self.schema.block or BLOCK) / self.period
+        p /= np.maximum(updates / total, 1)
         return math.log(p.min() * np.count_nonzero(onsets.any(axis=0)) + 1e-300)
 
     def is_promising(self, rows: Ints | slice, least: int) -> bool:
         return bool(self.blocks.residual[rows].any() and self.onsets.sum() >= _FEWEST)
-
-    def updates_per_look(self, period: float) -> float:
-        """Only a new episode can make a RIM, so it may spend what the updates before it saved."""
-        seconds = (len(self) + _CREDIT) * (self.schema.block or BLOCK)
-        return max(seconds / period / max(int(self.onsets.sum()), 1), 1.0)
 
     def measure(
         self, rows: Ints, axes: Ints, passes: Sequence[Pass]

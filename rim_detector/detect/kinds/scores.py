@@ -48,6 +48,7 @@ class ScoreWindow(ResidualWindow, ABC):
             "in_order": source.in_order,
             "gap": source.gap,
             "outlier": source.outlier,
+            "period": source.period,
         }
         return cls(blocks, schema, source=source, **(usual | fields))
 

@@ -23,6 +23,7 @@ from rim_detector.prior import SWAY
 WIDER = 2.0  # times the usual standard deviation, up to which a spread is healthy
 _WIDER_IN_MOTION = 3.0  # the noise of a sound robot depends much on how it moves
 _SCORE_SD = 0.3  # of a block's log standard deviation, with what the model leaves uneven
+_BUILD_UP = 2  # blocks from the start of a burst to its body
 _BRIEF = 30  # blocks; one shake, as over a cable, is no RIM
 _PATIENCE = 5  # visits, after which a shift that is still unconfirmed is too erratic to be one
 _INEXACT = 0.5  # of a known shift
@@ -84,18 +85,22 @@ class SpreadWindow(ScoreWindow):
         """Where it comes in bursts, as on ice, their coincidence is surer than their mean."""
         wide = np.where(self.blocks.weight > 0, self.blocks.residual > math.log(WIDER), np.nan)
         source = replace(self.source, blocks=replace(self.source.blocks, events=wide))
-        return EventWindow.of(
-            replace(source, schema=replace(self.schema, events=self.schema.residuals))
-        )
+        source = replace(source, schema=replace(self.schema, events=self.schema.residuals))
+        return replace(EventWindow.of(source), lead=_BUILD_UP)
+
+    @property
+    def most_against(self) -> float:
+        """Ice shows only while the robot brakes or turns, so half of a RIM may well be quiet."""
+        return math.log(2) if self.smooth else math.inf
 
     def is_best_kind(self, rows: Ints, axis: int) -> bool:
         source, rows = self.source, rows[self.blocks.weight[rows, axis] > 0]
         if len(rows) < 2 or (self.smooth and np.ptp(rows) < _BRIEF):
             return False
-        if (
-            self._ratio(rows, axis) < (_WIDER_IN_MOTION if self.least else WIDER)
-            or self.blocks.residual[rows, axis].mean() < self.least
-        ):
+        scores = self.blocks.residual[rows, axis]
+        wider_half = np.sort(scores)[len(scores) // 2 * self.smooth :]
+        least = _WIDER_IN_MOTION if self.least else WIDER
+        if self._ratio(rows, axis) < least or wider_half.mean() < self.least * (1 + self.smooth):
             return False
         visits = np.count_nonzero(np.diff(rows) > _BRIEF) + 1
         if source.schema.residual_priors[axis].sways and visits >= _PATIENCE:
