@@ -88,7 +88,10 @@ def excess_z(
         low, high = window.allowed(others, tolerance, index)
         terms, residual = window.terms[index], window.blocks.residual[index]
         apart = np.abs(others[index]) <= window.tolerance[index] / 2
-        for own in (weight[index], *([] if apart.all() else [weight[index] * apart])):
+        # Where the noise differs, a few quiet blocks would outweigh all that show the shift.
+        declared = window.blocks.weight[index]
+        noisiest = declared / (declared / (weight[index] + 1e-300)).max(axis=0).clip(1e-300)
+        for own in (noisiest, *([] if apart.all() else [weight[index] * apart])):
             arrays = terms, *excesses(residual, low, high, own), own
             best = max(best, _excess_z(*map(packed, arrays)))
     return best

@@ -58,7 +58,7 @@ def cost(window: ResidualWindow, extent: Extent, rows: Bools) -> Cost:
     causes = len(features) - located + is_place
     if prior.costs or prior.place:
         costs += [SECOND_CAUSE] * (causes - 1)
-    least = 3 if switches and not is_place else 2  # visits
+    least = max(3 if switches and not is_place else 2, 2 * fitted)  # visits
     # What singles out one stretch of a path only tells the time, and pays as time does.
     if {*features} & {*prior.monotonic}:
         switches = max(switches, causes > 1, 2 * (fitted > 1))

@@ -12,14 +12,14 @@ from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.matched_filter import MatchedFilter, anomaly
 from rim_detector.detect.shift import fit_shift, shift_at
-from rim_detector.detect.window import ResidualWindow, band, standard_error
+from rim_detector.detect.window import BROAD, ResidualWindow, band, standard_error
 from rim_detector.region import Region
 
 _LEFTOVER = 1.3  # times the shift of a RIM, beyond which a further shift is a RIM of its own
 _UNEVEN = 0.2  # SD of the strengths of stretches
 _SPLIT = 8.0  # nats
 _ALIKE = 0.8  # cosine between two shifts
-_SMALL = 0.2  # of all blocks
+_CLEAR = 100.0  # χ² of one block, at which a shift is plain
 _DOUBT = 0.1  # of another RIM's shift
 
 
@@ -81,6 +81,14 @@ class JointShiftModel(Generic[Part]):
         rest = self.total - own
         return np.where(np.abs(rest) > 1e-9 * np.abs(own), rest, 0.0)  # no rounding errors
 
+    def noise_weight(self, windows: tuple[int, ...], *ignored: Part) -> Floats:
+        """The weights under the noise that all parts but the `ignored` leave."""
+        broad = np.zeros(len(self.window), bool)
+        for rows in self.rows.values():
+            if np.count_nonzero(rows) > BROAD * len(rows):
+                broad |= rows
+        return self.window.weight(self.others(*ignored) if ignored else self.total, windows, broad)
+
     def shape_weight(self, others: Floats, weight: Floats | None = None) -> Floats:
         """Errors that do not matter count as noise, and so does doubt about other RIMs' shifts."""
         weight = self.weight if weight is None else weight
@@ -90,9 +98,12 @@ class JointShiftModel(Generic[Part]):
         return weight / (1 + weight * doubt)
 
     def matched_filter(
-        self, part: Part, *alike: Part, weight: Floats | None = None
+        self, part: Part, *alike: Part, weight: Floats | None = None, least: bool = False
     ) -> MatchedFilter:
-        """The filter of a part's shift, on what all but it and those `alike` leave."""
+        """The filter of a part's shift, on what all but it and those `alike` leave.
+
+        With `least`, a large shift is scaled down to one that is still plain in every block.
+        """
         window, others = self.window, self.others(part, *alike)
         weight, residual = self.shape_weight(others, weight), window.blocks.residual - others
         beta = part.beta
@@ -104,6 +115,9 @@ class JointShiftModel(Generic[Part]):
             background = shift_at(window.terms, fit_shift(window, index, bounded, weight[index], 1))
             background = np.clip(background, -window.tolerance, window.tolerance)
             shift, residual = (shift - background) * beta.any(axis=1), residual - background
+        if least and window.smooth and (own := self.rows[part]).any():
+            information = np.median((weight[own] * shift[own] ** 2).sum(axis=1))
+            shift = shift * np.sqrt(_CLEAR / max(information, _CLEAR))
         weighted = window.weigh(shift, weight)
         residual = np.clip(residual, *band(shift, reach))
         matched = MatchedFilter((weighted * residual).sum(axis=1), (weighted * shift).sum(axis=1))
@@ -194,8 +208,7 @@ class JointShiftModel(Generic[Part]):
         extent, inside = part.extent, parent.extent.inside(self.window)
         if not (extent.is_episode and extent.until < np.inf and self.rows[part].any()):
             return False
-        within = _SMALL > inside.mean() and inside[self.rows[part]].mean() > 0.5
-        return bool(within and self.ratio(part, parent, cosine=0.25) > 0)
+        return bool(inside.mean() < BROAD and inside[self.rows[part]].mean() > 0.5)
 
     def is_leftover(self, part: Part, parent: Part) -> bool:
         """Whether a part only adjusts the outline or the strength of a larger one."""

@@ -46,7 +46,7 @@ class Lifecycle:
         # Weak candidates may be the very noise that this one is to be measured against.
         weak = [one for one in model.candidates(track) if not self._is_plain(one)]
         weak = sorted(weak, key=lambda one: -one.rim.anomaly)[1:]
-        weight = window.weight(model.others(*weak), FOR_TESTING)
+        weight = model.noise_weight(FOR_TESTING, *weak)
         confirmed = track.stage is Stage.CONFIRMED
         others = model.settled(track)
         log_p = log_p_value(window, track.extent, weight, others, confirmed)
@@ -131,7 +131,9 @@ class Lifecycle:
             end = extent.until if away > max(3 * longest, _LEAST_PAUSE) else None
         else:
             visits = extent.inside(window) & (window.blocks.time > extent.since)
-            end = gone_since(window, self._model.cautious_filter(track), visits, track.rim.passes)
+            # Carpet takes a quarter as much without a load, and is still there.
+            matched = self._model.cautious_filter(track, least=True)
+            end = gone_since(window, matched, visits, track.rim.passes)
         if end is None:
             return
         if track.stage is Stage.CANDIDATE:

@@ -13,6 +13,7 @@ from rim_detector.search.columns import NO_SCALE
 Draw = Callable[[np.random.Generator], Floats]  # residuals in which no region is shifted
 
 CLIP = 3.5  # standard deviations; bounds any one row's influence on the search
+MEDIAN_SQUARE = 0.455  # of a standard normal variable
 _SAMPLE = 2000  # rows that are enough for a median or a scale
 
 

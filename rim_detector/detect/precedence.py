@@ -20,8 +20,8 @@ _LARGER = 4.0
 
 def mark_side_effects(window: ResidualWindow, tracks: Sequence[Track]) -> None:
     """Mark the RIMs that lie where one of another kind, which explains them better, shows."""
-    confirmed = [one for one in tracks if one.stage is Stage.CONFIRMED]
-    rows = {one: one.extent.rows(window) for one in confirmed}
+    rows = {one: one.extent.rows(window) for one in tracks if one.stage is not Stage.CANDIDATE}
+    confirmed = [one for one in rows if one.stage is Stage.CONFIRMED]
     causes = {
         one: _shows(window, one, rows[one]) for one in confirmed if one.kind is not Kind.SHIFT
     }

@@ -15,6 +15,7 @@ from rim_detector.detect.cost import PIECE, SECOND_CAUSE, cost, net, recurring_c
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.joint import JointShiftModel, Part
 from rim_detector.detect.matched_filter import MatchedFilter, anomaly
+from rim_detector.detect.noise import MEDIAN_SQUARE
 from rim_detector.detect.proposals import Proposals, sides
 from rim_detector.detect.spells import best_spell, keep_onset, on_and_off
 from rim_detector.prior import Cost
@@ -44,9 +45,9 @@ class Explanation(Generic[Part]):
     left: Floats  # (n,) the filter's s1 less all that is explained
     rivals: tuple[tuple[str, ...], ...] = ()
 
-    def score(self, dispersion: float = 1.0) -> float:
+    def score(self, dispersion: float = 1.0, is_graded: bool = False) -> float:
         # A graded error has no edge, and what is left out is published as clear.
-        graded = _EDGELESS * (dispersion > _GRADED)
+        graded = _EDGELESS * is_graded
         return (
             self.fit / (1 + graded * max(self.outside, 0)) - max(graded, 1) * dispersion * self.nats
         )
@@ -104,11 +105,11 @@ class Selection(Generic[Part]):
                 options += self._single(proposals.searched(present.anomaly))
 
         options = [one for one in options if self._is_same_fault(one.rows)]
-        dispersion = self._dispersion(max((present, *options), key=Explanation.score))
-        options.sort(key=lambda one: -one.score(dispersion))
-        to_beat = present.score(dispersion) + 0.5 * dispersion + 0.002 * present.anomaly
+        dispersion, graded = self._dispersion(max((present, *options), key=Explanation.score))
+        options.sort(key=lambda one: -one.score(dispersion, graded))
+        to_beat = present.score(dispersion, graded) + 0.5 * dispersion + 0.002 * present.anomaly
         stays = self._is_compact(present) and self._is_same_fault(present.rows)
-        better = options and (not stays or options[0].score(dispersion) > to_beat)
+        better = options and (not stays or options[0].score(dispersion, graded) > to_beat)
         best = options[0] if better else present
         # What moves with time explains an onset, and so needs none.
         monotonic = {*best.extent.region.features} & {*window.prior.monotonic}
@@ -133,8 +134,8 @@ class Selection(Generic[Part]):
             return []
         return self._places(-math.inf, headings)
 
-    def _dispersion(self, best: Explanation[Part]) -> float:
-        """By how much even the best fit misses whole stretches, as it does on a real robot.
+    def _dispersion(self, best: Explanation[Part]) -> tuple[float, bool]:
+        """By how much even the best fit misses whole stretches, and whether it misses most.
 
         Chance then buys that many times more anomaly, so every bound and spell costs more.
         """
@@ -142,8 +143,9 @@ class Selection(Generic[Part]):
         s1, s2 = (np.add.reduceat(one, starts) for one in (best.left, self._matched.s2))
         telling = s2 > np.quantile(s2, 0.9) / 10
         if not self._window.smooth or telling.sum() < 2:
-            return 1.0
-        return max(float(np.mean(s1[telling] ** 2 / s2[telling])), 1.0)
+            return 1.0, False
+        squares = s1[telling] ** 2 / s2[telling]
+        return max(float(squares.mean()), 1.0), np.median(squares) > _GRADED * MEDIAN_SQUARE
 
     def _timed(self, region: Region) -> Extent:
         return best_spell(self._window, self._matched, region)

@@ -73,7 +73,7 @@ class TrackedShifts(JointShiftModel[Track]):
         super().put(part, extent)
 
     def measure_noise(self) -> None:
-        self.weight = self.window.weight(self.total, FOR_FITTING)
+        self.weight = self.noise_weight(FOR_FITTING)
 
     def forget(self, rows: Bools) -> None:
         rows = np.convolve(rows, np.ones(3))[1:-1] > 0  # blocks on the edge are partly inside
@@ -94,11 +94,11 @@ class TrackedShifts(JointShiftModel[Track]):
             return 0.0
         return float((self.weight * self.shift([track]) ** 2).sum() / 2)
 
-    def cautious_filter(self, track: Track) -> MatchedFilter:
+    def cautious_filter(self, track: Track, least: bool = False) -> MatchedFilter:
         """Its filter under the noise of long stretches, for deciding that it has changed."""
-        weight = self.window.weight(self.total, FOR_TESTING)
-        undoing = (one for one in self.cancelling(track) if one.stage is Stage.CANDIDATE)
-        return self.matched_filter(track, *undoing, weight=weight)
+        # A candidate may have been fitted to some of its shift, or to the lack of it.
+        doubtful = (one for one in self.overlapping(track) if one.stage is Stage.CANDIDATE)
+        return self.matched_filter(track, *doubtful, weight=self.noise_weight(FOR_TESTING), least=least)
 
     def unexplained_share(self) -> float:
         """The share of stretches that no RIM explains, and that the model's noise does not."""
@@ -107,7 +107,7 @@ class TrackedShifts(JointShiftModel[Track]):
             return 0.0
         residual, weight = window.blocks.residual, window.blocks.weight
         if (learned := window.is_learned(self.total)).any():
-            weight = np.where(learned, window.weight(self.total, FOR_TESTING), weight)
+            weight = np.where(learned, self.noise_weight(FOR_TESTING), weight)
         excess = residual - np.clip(residual, *window.allowed(self.settled(), window.tolerance))
         s1, s2 = (np.add.reduceat(one, starts) for one in (weight * excess, weight))
         return float((np.abs(s1) > _DEPARTS * np.sqrt(s2)).any(axis=1).mean())

@@ -140,7 +140,7 @@ class Update:
             alone = JointShiftModel(self._window, [one for one in model.rows if one not in members])
             for extent in best.extents:
                 alone.put(Track(extent), extent)
-            weight = self._window.weight(alone.total, FOR_TESTING)
+            weight = alone.noise_weight(FOR_TESTING)
             if log_p_value(self._window, best.extent, weight, others, True) > WITHDRAWN:
                 best = replace(
                     best, extents=[track.extent], rows=[model.rows[track]], rivals=track.rivals

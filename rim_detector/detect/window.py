@@ -19,7 +19,9 @@ from rim_detector.region import Region
 # What a shift may be proportional to: the residual's own prediction, another one's, or 1.
 OWN, CROSS, CONSTANT = range(3)
 CLIP = 2.5  # standard deviations that one block can count for
+BROAD = 0.2  # of all blocks, in one RIM
 
+_LEAST_OUTSIDE = 80  # blocks, from which noise is measured
 _CRAWL = 0.75  # of the usual prediction
 _SLACK = 1.25  # of a known shift
 _SCREENED = 6
@@ -177,36 +179,43 @@ class ResidualWindow:
         low, high = np.minimum(now, before), np.maximum(now, before)
         return _SLACK * np.minimum(low, 0) - margin, _SLACK * np.maximum(high, 0) + margin
 
-    def weight(self, explained: Floats, windows: tuple[int, ...]) -> Floats:
+    def weight(self, explained: Floats, windows: tuple[int, ...], broad: Bools) -> Floats:
         """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared.
 
-        Noise is measured over stretches of each length in `windows`, in blocks.
+        Noise is measured over stretches of each length in `windows`, in blocks. What RIMs leave
+        of their own shifts counts as noise only for the blocks of `broad` ones.
         """
-        columns = self._standard(explained)
-        learned = np.broadcast_to(self.unknown, len(columns))
-        if windows == long_run.FOR_TESTING and not self.vouched:
-            learned = learned | [*map(long_run.is_understated, columns)]
-        variances = [
-            (long_run.learned_variance if one else long_run.variance)(standard, windows)
-            for standard, one in zip(columns, learned, strict=True)
-        ]
-        return self.blocks.weight / np.array(variances)
+        standard, measured = self._standard(explained)
+        learned = np.broadcast_to(self.unknown, len(standard))
+        if windows == long_run.FOR_TESTING:
+            learned = self.is_learned(explained)
+        variances = np.empty_like(self.blocks.weight)
+        for axis, (values, rows) in enumerate(zip(standard, measured, strict=True)):
+            measure = long_run.learned_variance if learned[axis] else long_run.variance
+            outside = rows & (explained[:, axis] == 0)
+            if np.count_nonzero(outside) < max(_LEAST_OUTSIDE, BROAD * len(self)):
+                outside = rows
+            variances[:, axis] = least = measure(values[outside], windows)
+            if broad.any() and (outside != rows).any():
+                variances[broad, axis] = max(least, measure(values[rows], windows))
+        return self.blocks.weight / variances
 
     def is_learned(self, explained: Floats) -> Bools:
         """(k,): whether a residual's noise is known from these blocks alone."""
         unknown = np.broadcast_to(self.unknown, len(self.schema.residuals))
         if self.vouched:
             return unknown
-        return unknown | np.array([*map(long_run.is_understated, self._standard(explained))])
+        columns = zip(*self._standard(explained), strict=True)
+        return unknown | np.array([long_run.is_understated(one[rows]) for one, rows in columns])
 
-    def _standard(self, explained: Floats) -> list[Floats]:
-        """What each residual leaves unexplained, in its declared standard deviations."""
+    def _standard(self, explained: Floats) -> tuple[Floats, Bools]:
+        """(k, n): what is left unexplained, in declared standard deviations; where it is noise."""
         declared = self.blocks.weight
         standard = (self.blocks.residual - explained) * np.sqrt(declared)
         # A block on a RIM's edge is partly inside it, which is not noise.
         crossing = np.diff(explained != 0, axis=0, prepend=explained[:1] != 0)
         measured = (declared > 0) & ~crossing & ~np.roll(crossing, -1, axis=0) & ~self.at_rest
-        return [u[m] for u, m in zip(standard.T, measured.T, strict=True)]
+        return standard.T, measured.T
 
     @cached_property
     def at_rest(self) -> Bools:

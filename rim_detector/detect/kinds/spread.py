@@ -28,7 +28,6 @@ _BRIEF = 30  # blocks; one shake, as over a cable, is no RIM
 _PATIENCE = 5  # visits, after which a shift that is still unconfirmed is too erratic to be one
 _INEXACT = 0.5  # of a known shift
 _TRANSIENT = 0.2  # s: an error of timing that swings the residual of a healthy robot
-_MEDIAN_SQUARE = 0.455  # of a standard normal variable
 _LARGEST_SQUARE = 6.0  # that one row of a table counts for
 # A shift or a delay is the better kind if it explains these shares of the squared error between
 # blocks and within them. One that lasts a moment only leaves much within.
@@ -58,7 +57,7 @@ class SpreadWindow(ScoreWindow):
         scatter = np.nan_to_num(blocks.scatter) * seen
         variance = scatter + square
         usual = _usual(scatter, blocks.samples[:, None] * declared, seen)
-        usual += np.maximum(_usual(square, declared, seen) / _MEDIAN_SQUARE, declared * slow)
+        usual += np.maximum(_usual(square, declared, seen) / noise.MEDIAN_SQUARE, declared * slow)
         small = source.tolerance**2 + (_TRANSIENT * lag_term(source)) ** 2 + 1e-300
         small += (_INEXACT * shifts) ** 2
         score = np.maximum(np.log((variance + small) / (usual + small)) / 2, -_SCORE_SD)
