@@ -83,11 +83,8 @@ class JointShiftModel(Generic[Part]):
 
     def noise_weight(self, windows: tuple[int, ...], *ignored: Part) -> Floats:
         """The weights under the noise that all parts but the `ignored` leave."""
-        broad = np.zeros(len(self.window), bool)
-        for rows in self.rows.values():
-            if np.count_nonzero(rows) > BROAD * len(rows):
-                broad |= rows
-        return self.window.weight(self.others(*ignored) if ignored else self.total, windows, broad)
+        rims = (rows for part, rows in self.rows.items() if part not in ignored)
+        return self.window.weight(self.others(*ignored) if ignored else self.total, windows, rims)
 
     def shape_weight(self, others: Floats, weight: Floats | None = None) -> Floats:
         """Errors that do not matter count as noise, and so does doubt about other RIMs' shifts."""
@@ -157,7 +154,15 @@ class JointShiftModel(Generic[Part]):
             # Where both shifts show on top of each other, they are two faults.
             if not nested or self.matched_filter(part).strength(shared) < 0.5:
                 alike.append(one)
-        return alike
+        return [one for one in alike if not any(self._is_on_top(one, other) for other in alike)]
+
+    def _is_on_top(self, part: Part, other: Part) -> bool:
+        """Whether a part lies mostly in a larger one, and adds its own shift there."""
+        own, theirs = self.rows[part], self.rows[other]
+        shared = own & theirs
+        if not own.sum() / 2 <= shared.sum() < theirs.sum() / 2:
+            return False
+        return self.matched_filter(part).strength(shared) >= 0.5
 
     def cancelling(self, part: Part) -> list[Part]:
         """The parts within this one that undo its shift, and so hide where it does not hold."""

@@ -116,7 +116,9 @@ def _coupled(
     window: ResidualWindow, rows: Ints, terms: Floats, residual: Floats, weight: Floats
 ) -> Floats:
     s1 = np.einsum("nkt,nk->kt", terms, window.weigh(residual, weight, rows))
-    return solve(information(window, rows, terms, weight)[None], s1.reshape(1, -1)).reshape(s1.shape)
+    return solve(information(window, rows, terms, weight)[None], s1.reshape(1, -1)).reshape(
+        s1.shape
+    )
 
 
 def _preference(likely: Floats, terms: Floats, weight: Floats) -> Floats:

@@ -98,7 +98,9 @@ class TrackedShifts(JointShiftModel[Track]):
         """Its filter under the noise of long stretches, for deciding that it has changed."""
         # A candidate may have been fitted to some of its shift, or to the lack of it.
         doubtful = (one for one in self.overlapping(track) if one.stage is Stage.CANDIDATE)
-        return self.matched_filter(track, *doubtful, weight=self.noise_weight(FOR_TESTING), least=least)
+        return self.matched_filter(
+            track, *doubtful, weight=self.noise_weight(FOR_TESTING), least=least
+        )
 
     def unexplained_share(self) -> float:
         """The share of stretches that no RIM explains, and that the model's noise does not."""

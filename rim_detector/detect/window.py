@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -179,12 +180,15 @@ class ResidualWindow:
         low, high = np.minimum(now, before), np.maximum(now, before)
         return _SLACK * np.minimum(low, 0) - margin, _SLACK * np.maximum(high, 0) + margin
 
-    def weight(self, explained: Floats, windows: tuple[int, ...], broad: Bools) -> Floats:
+    def weight(self, explained: Floats, windows: tuple[int, ...], rims: Iterable[Bools]) -> Floats:
         """(n, k): the blocks' weights, lowered if the unexplained noise exceeds the declared.
 
-        Noise is measured over stretches of each length in `windows`, in blocks. What RIMs leave
-        of their own shifts counts as noise only for the blocks of `broad` ones.
+        Noise is measured over stretches of each length in `windows`, in blocks, and outside the
+        `rims` if they leave room. What a broad one leaves of its shift is noise in its blocks.
         """
+        small, broad = np.zeros((2, len(self)), bool)
+        for rows in rims:
+            (broad if np.count_nonzero(rows) > BROAD * len(self) else small)[rows] = True
         standard, measured = self._standard(explained)
         learned = np.broadcast_to(self.unknown, len(standard))
         if windows == long_run.FOR_TESTING:
@@ -192,13 +196,16 @@ class ResidualWindow:
         variances = np.empty_like(self.blocks.weight)
         for axis, (values, rows) in enumerate(zip(standard, measured, strict=True)):
             measure = long_run.learned_variance if learned[axis] else long_run.variance
-            outside = rows & (explained[:, axis] == 0)
-            if np.count_nonzero(outside) < max(_LEAST_OUTSIDE, BROAD * len(self)):
-                outside = rows
-            variances[:, axis] = least = measure(values[outside], windows)
-            if broad.any() and (outside != rows).any():
-                variances[broad, axis] = max(least, measure(values[rows], windows))
+            rows = self._without(rows, small)
+            variances[:, axis] = pooled = measure(values[rows], windows)
+            if pooled > 1 and broad.any():
+                outside = measure(values[self._without(rows, broad)], windows)
+                variances[~broad, axis] = min(outside, pooled)
         return self.blocks.weight / variances
+
+    def _without(self, rows: Bools, these: Bools) -> Bools:
+        rest = rows & ~these
+        return rest if np.count_nonzero(rest) >= max(_LEAST_OUTSIDE, BROAD * len(self)) else rows
 
     def is_learned(self, explained: Floats) -> Bools:
         """(k,): whether a residual's noise is known from these blocks alone."""
