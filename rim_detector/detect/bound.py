@@ -90,7 +90,8 @@ def excess_z(
         apart = np.abs(others[index]) <= window.tolerance[index] / 2
         # Where the noise differs, a few quiet blocks would outweigh all that show the shift.
         declared = window.blocks.weight[index]
-        noisiest = declared / (declared / (weight[index] + 1e-300)).max(axis=0).clip(1e-300)
+        share = np.divide(weight[index], declared, out=declared * 0, where=declared > 0)
+        noisiest = declared * (share > 0) * share.min(axis=0, where=share > 0, initial=1)
         for own in (noisiest, *([] if apart.all() else [weight[index] * apart])):
             arrays = terms, *excesses(residual, low, high, own), own
             best = max(best, _excess_z(*map(packed, arrays)))

@@ -115,6 +115,12 @@ class Lifecycle:
             return True
         return False
 
+    def holds_since(self, track: Track, time: float) -> bool:
+        """Whether the blocks since `time` pass the test alone, and by a margin."""
+        model, window = self._model, self._window
+        weight = model.noise_weight(FOR_TESTING) * (window.blocks.time >= time)[:, None]
+        return log_p_value(window, track.extent, weight, model.settled(track), True) < 2 * WITHDRAWN
+
     def restart(self, track: Track, time: float) -> None:
         """The fault has had another size since `time`, so what it was before is no evidence."""
         self._model.forget(track.extent.inside(self._window) & (self._window.blocks.time < time))

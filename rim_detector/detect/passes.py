@@ -19,7 +19,6 @@ _GONE_Z = 4.0
 _GONE_CHANCE = 0.05
 _NEXT_TO_NOTHING = 0.25  # of the shift
 _CHANGE_NATS = 15.0
-_LEAST_SINCE = 16  # blocks, which alone have to pass the test from then on
 _CHANGE_SHARE = 0.2  # of the shift
 
 
@@ -77,5 +76,4 @@ def changed_since(window: ResidualWindow, matched: MatchedFilter, rows: Bools) -
         gain.max() - anomaly(s1.sum(), s2.sum()) > _CHANGE_NATS
         and min(*old, *new) > _NEXT_TO_NOTHING
     )
-    clear &= sum(map(len, stays[split:])) >= _LEAST_SINCE
     return float(window.blocks.time[stays[split][0]]) if clear and apart > _CHANGE_SHARE else None

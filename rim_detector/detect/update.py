@@ -80,7 +80,7 @@ class Update:
             return
         self._changed[track] = None
         time = changed_since(window, model.cautious_filter(track), model.rows[track])
-        if time is not None and window.in_order:
+        if time is not None and window.in_order and self._lifecycle.holds_since(track, time):
             self._lifecycle.restart(track, time)
             return
         track.fresh += 0 if denied else len(new)
