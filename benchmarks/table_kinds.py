@@ -1,6 +1,7 @@
 """Outcomes and spreads in tables, beside peers, and false alarms with all kinds on.
 
-Sections: found, peers, alarms. All run when none is named. `peers` needs requirements/peers.txt.
+Sections: found, peers, alarms, real. All run when none is named.
+`peers` needs requirements/peers.txt.
 """
 
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from benchmarks import search_cases, search_peers
 from benchmarks.common import heading, row, sections_parser
@@ -161,8 +163,40 @@ def alarms(options):
         row(name, _of(count, seeds))
 
 
+def _ur3(data, outcome):
+    table = pd.read_csv(data / "ur3-grip/dataset_02052023.csv", sep=";", decimal=",")
+    context, values = table.filter(regex="_[JT]\\d|Tool_current"), table[outcome].astype(float)
+    return context, values, find_rims(context, outcomes=values, groups=table["cycle "])
+
+
+def _husky(data):
+    """The motors' current in motion, less a straight line in speed and turn fitted on asphalt."""
+    table = pd.read_csv(data / "husky-terrain/mixed.csv").query("abs(velL) + abs(velR) > 0.1")
+    table = table.assign(speed=(table.velL + table.velR) / 2, turn=table.velR - table.velL)
+    terms = np.column_stack([np.ones(len(table)), table.speed.abs(), table.turn.abs()])
+    current, asphalt = table.curL + table.curR, table.terrain == "ASPHALT"
+    residual = current - terms @ np.linalg.lstsq(terms[asphalt], current[asphalt], rcond=None)[0]
+    context, kinds = table[["time", "speed", "turn", "terrain"]], list(Kind)
+    rims = find_rims(context, residual.rename("current"), times=table.time, kinds=kinds)
+    return context, residual, rims
+
+
+def real(options):
+    """Each RIM beside the plain means of the data, which owe nothing to the search."""
+    if options.data is None:
+        return
+    heading("table", "RIM", "rows inside", "plain mean inside", "outside")
+    tables = {name: partial(_ur3, outcome=name) for name in ("grip_lost", "Robot_ProtectiveStop")}
+    for name, read in (tables | {"Husky": _husky}).items():
+        context, values, rims = read(options.data)
+        for rim in rims:
+            inside = rim.contains(context)
+            means = (f"{values[rows].mean():.3g}" for rows in (inside, ~inside))
+            row(name, rim.description, inside.sum(), *means)
+
+
 def main():
-    options = sections_parser(__doc__, 95_000, found, peers, alarms).parse_args()
+    options = sections_parser(__doc__, 95_000, found, peers, alarms, real).parse_args()
     for section in options.sections:
         section(options)
 
