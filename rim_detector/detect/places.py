@@ -17,6 +17,7 @@ from scipy.spatial import cKDTree
 
 from rim_detector.arrays import Bools, Floats, Ints, wrap
 from rim_detector.detect.window import ResidualWindow
+from rim_detector.jit import kernel, packed
 from rim_detector.prior import FeaturePrior
 from rim_detector.region import Region
 
@@ -68,7 +69,10 @@ def cover(window: ResidualWindow, log_ratio: Floats, faulty: Ints) -> list[Regio
         inside = shape.radius_squared(points) < 1
         return float(evidence[inside].sum() - _LEFT_OUT * np.count_nonzero(marked & ~inside))
 
-    shapes = [*_along_path(prior, points, evidence, marked), _enclosing(prior, own)]
+    shapes = [
+        *_along_path(prior, points, evidence, marked),
+        ellipse(prior, *enclosing(packed(own))),
+    ]
     shapes = [shape for shape in shapes if is_compact(prior, shape, own)]
     values = [value(shape) for shape in shapes]
     best = max(values, default=-math.inf)
@@ -171,15 +175,27 @@ def _along_path(
         yield ellipse(prior, mean + axes @ (middle, (low + high) / 2), (axes * radii**2) @ axes.T)
 
 
-def _enclosing(prior: FeaturePrior, points: Floats) -> Region:
+@kernel
+def enclosing(points: Floats) -> tuple[Floats, Floats]:
     """Nearly the smallest ellipse round positions, by Titterington's multiplicative steps."""
-    share = np.full(len(points), 1 / len(points))
-    floor = (1e-6 * points.var(axis=0).sum() + 1e-12) * np.eye(2)  # one line has no width
+    n, center, shape = len(points), np.zeros(2), np.zeros((2, 2))
+    share, floor = np.full(n, 1 / n), 0.0
     for _ in range(15):
-        center = share @ points
-        offset = points - center
-        scatter = (offset.T * share) @ offset + floor
-        distance = ((offset @ np.linalg.inv(scatter)) * offset).sum(axis=1)
-        share = share * (distance + 1e-9)
-        share /= share.sum()
-    return ellipse(prior, center, scatter * 1.02 * max(distance.max(), 1.0))
+        x = y = xx = xy = yy = total = 0.0
+        for i in range(n):
+            x, y, total = x + share[i] * points[i, 0], y + share[i] * points[i, 1], total + share[i]
+        x, y, farthest = x / total, y / total, 1.0
+        for i in range(n):
+            dx, dy, weight = points[i, 0] - x, points[i, 1] - y, share[i] / total
+            xx, xy, yy = xx + weight * dx * dx, xy + weight * dx * dy, yy + weight * dy * dy
+        floor = floor or 1e-6 * (xx + yy) + 1e-12  # one line has no width
+        xx, yy = xx + floor, yy + floor
+        for i in range(n):
+            dx, dy = points[i, 0] - x, points[i, 1] - y
+            distance = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / (xx * yy - xy * xy)
+            share[i] *= (distance + 1e-9) / total
+            farthest = max(farthest, distance)
+        center[0], center[1], scale = x, y, 1.02 * farthest
+        shape[0, 0], shape[1, 1] = scale * xx, scale * yy
+        shape[0, 1] = shape[1, 0] = scale * xy
+    return center, shape

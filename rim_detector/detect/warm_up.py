@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rim_detector.detect.detector import Detector
+from rim_detector.detect.places import enclosing
 from rim_detector.observations import Observations, Schema
 
 
@@ -15,6 +16,7 @@ def warm_up() -> None:
     residual[np.hypot(context[:, 0], context[:, 1]) < 1.2] += 5
     schema = Schema(("a", "b", "c", "d"), ("e", "f"), angles=("c",))
     covariance, valid = np.tile(np.eye(2), (n, 1, 1)), np.ones((n, 2), bool)
+    enclosing(context[:, :2].copy())  # only places on a path take it
     predicted = rng.normal(size=(n, 2))
     Detector().add(
         Observations(schema, np.zeros(n), context, residual, predicted, covariance, valid)

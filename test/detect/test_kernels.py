@@ -8,6 +8,7 @@ import pytest
 from rim_detector.detect.bound import _excess_z
 from rim_detector.detect.cost import net, time_cost
 from rim_detector.detect.matched_filter import anomaly
+from rim_detector.detect.places import enclosing
 from rim_detector.detect.shift import _reweigh, _select_terms, normal_equations, solve
 from rim_detector.detect.spells import _COSTS, _best_span
 
@@ -87,3 +88,12 @@ def test_the_span_of_a_plain_fault_is_the_best_of_all(rng):
         return net(anomaly(s1[rows].sum(), s2[rows].sum()), time_cost(switches))
 
     assert _best_span(s1, s2, _COSTS) == max(combinations(range(n + 1), 2), key=score)
+
+
+def test_the_enclosing_ellipse_holds_all_points_and_little_else(rng):
+    axes, angle = rng.normal(size=(2, 2)), np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    circle = np.column_stack([np.cos(angle), np.sin(angle)])
+    points = np.vstack([circle, rng.uniform(-0.5, 0.7, (30, 2))]) @ axes.T + 1000
+    center, shape = enclosing(points)
+    assert all(offset @ np.linalg.solve(shape, offset) < 1 for offset in points - center)
+    assert np.sqrt(np.linalg.det(shape)) < 1.1 * abs(np.linalg.det(axes))

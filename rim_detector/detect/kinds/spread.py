@@ -138,7 +138,6 @@ class SpreadWindow(ScoreWindow):
 
 def _usual(variance: Floats, declared: Floats, seen: Bools) -> Floats:
     """The model knows how noise grows with the motion, and the data say how large it is."""
-    ratios = (variance / (declared + 1e-300)).T
-    return declared * [
-        np.median(r[s]) if s.any() else 0 for r, s in zip(ratios, seen.T, strict=True)
-    ]
+    ratios = np.sort(np.where(seen, variance / (declared + 1e-300), np.inf), axis=0)
+    medians = ratios[np.count_nonzero(seen, axis=0) // 2, np.arange(seen.shape[1])]
+    return declared * np.where(seen.any(axis=0), medians, 0)
