@@ -16,7 +16,9 @@ def write_fleet_report(path: Path, subject: str, fleet: Fleet) -> None:
     rims = {one.rim.id: one for one in fleet.rims}
     sites = sorted(fleet.sites, key=lambda site: (-len(fleet.places(site)), -site.hours))
     places = [one for site in sites for one in fleet.places(site)]
-    others = [one for one in fleet.rims if one not in places]
+    unmapped = [one for one in fleet.rims if one not in places]
+    grounds = [one for one in unmapped if one.blame is Blame.FLOOR]  # as known by their pitch
+    others = [one for one in unmapped if one not in grounds]
     # What most robots have, as after a release, makes none of them the bad one.
     most = max(len(fleet.robots) / 2, 1)
     shared = [one for one in others if one.until is None and len(one.robots) > most]
@@ -37,6 +39,7 @@ def write_fleet_report(path: Path, subject: str, fleet: Fleet) -> None:
             bad_robots[robot.name] = found[0]
     counts = {
         "bad place": sum(map(len, bad_places.values())),
+        "other floor RIM": sum(one.until is None for one in grounds),
         "bad robot": len(bad_robots),
         "shared RIM": len(shared),
         "change": len(fleet.changes),
@@ -52,6 +55,7 @@ def write_fleet_report(path: Path, subject: str, fleet: Fleet) -> None:
         bad_robots=bad_robots,
         shared=shared,
         rims=rims,
+        grounds=grounds,
         others=others,
         changes=fleet.changes[::-1],
         maps=[

@@ -55,6 +55,13 @@ def test_a_place_on_one_robot_counts_once(page, blame, headline):
     )
 
 
+def test_a_floor_that_is_known_by_its_pitch_blames_no_robot(page):
+    ramp = replace(troubled().rims[3], blame=Blame.FLOOR)
+    _, words = page(replace(sound(days=1), rims=(ramp,)))
+    assert "1 other floor RIM" in words["verdict"] and "None stands out" in words["verdict"]
+    assert "RIM 4" in words["places"] and "RIM 4" not in words["robots"]
+
+
 def test_a_fault_that_was_mended_is_told(page):
     repair = Change("repair", START, "no longer: it veers", ("r0",))
     tone, words = page(replace(sound(1, days=1), changes=(repair,)))
