@@ -26,9 +26,9 @@ from rim_detector.sim.run import RATES
 SEED = 90_000
 CONTEXT_TOPICS = [name for name in TOPICS if name not in ("amcl_pose", "joint_states", "imu")]
 STAGES = {
-    "detector": [(Detector, "add"), (Detector, "finish")],
-    "calibration's fit": [(bag_runs, "calibrate")],
-    "reading for it": [(bag_runs, "motion_log")],
+    "the detector": [(Detector, "add"), (Detector, "finish")],
+    "fitting the model": [(bag_runs, "calibrate")],
+    "reading for the model": [(bag_runs, "motion_log")],
 }
 
 
@@ -95,23 +95,22 @@ def decode(path):
 def reading(options):
     """An hour's replay against only decoding its messages, and the shares of its stages."""
     warm_up()
-    heading("bag", "decoding", "replay", "ratio", *STAGES, "reading and observing")
-    for name, topics in ("all topics", TOPICS), ("no wheels, IMU or pose", CONTEXT_TOPICS):
-        with tempfile.TemporaryDirectory() as folder, patch.dict(RATES, scan=10.0):
-            path, spent = Path(folder, "bag"), Counter()
-            run = simulate(Scenario(300 if options.quick else 3600, options.seed))
-            write_bag(path, run, topics=topics)
-            before = cpu(decode, path)
-            with ExitStack() as stack:
-                for stage, targets in STAGES.items():
-                    for owner, attribute in targets:
-                        timed_call = counting(getattr(owner, attribute), spent, stage)
-                        stack.enter_context(patch.object(owner, attribute, timed_call))
-                seconds = cpu(replay, path, Settings())
-            decoding = (before + cpu(decode, path)) / 2
-        parts = [*(spent[stage] for stage in STAGES), seconds - spent.total()]
-        figures = f"{decoding:.1f} s", f"{seconds:.1f} s", f"{seconds / decoding:.1f}×"
-        row(name, *figures, *(f"{part / decoding:.1f}×" for part in parts))
+    with tempfile.TemporaryDirectory() as folder, patch.dict(RATES, scan=10.0):
+        path, spent = Path(folder, "bag"), Counter()
+        run = simulate(Scenario(300 if options.quick else 3600, options.seed))
+        write_bag(path, run, topics=CONTEXT_TOPICS)
+        before = cpu(decode, path)
+        with ExitStack() as stack:
+            for stage, targets in STAGES.items():
+                for owner, name in targets:
+                    counted = counting(getattr(owner, name), spent, stage)
+                    stack.enter_context(patch.object(owner, name, counted))
+            total = cpu(replay, path, Settings())
+        decoding = (before + cpu(decode, path)) / 2
+    parts = {"reading and observing": total - spent.total(), **spent}
+    heading("work", "CPU time", "against decoding")
+    for name, seconds in {"only decoding": decoding, "replay": total, **parts}.items():
+        row(name, f"{seconds:.1f} s", f"{seconds / decoding:.1f}×")
 
 
 def counting(function, spent, stage):

@@ -21,7 +21,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 
 def reducing(options):
-    count, seconds = (4, 120) if options.quick else (8, 300)
+    count, seconds = (4, 120) if options.quick else (8, 180)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name, "fleet")
         for index in range(count):
