@@ -82,9 +82,11 @@ def troubled(options):
 
 
 def healthy(options):
+    """Ten seeds in a row have the same robots on other days, since calibrating takes long."""
     heading("seed", "RIMs", "changes", "robots with a standing fault")
     for seed in seeds(options, 20):
-        result = analyse(evidence(FleetScenario(seed=seed), options.own_models))
+        fleet = FleetScenario(seed=seed - seed % 10)
+        result = analyse(evidence(fleet, options.own_models, first_day=seed % 10 * fleet.days))
         rims = "; ".join(one.rim.description for one in result.rims) or 0
         row(seed, rims, len(result.changes), sum(bool(one.faults) for one in result.robots))
 

@@ -34,9 +34,10 @@ def reduced(fleet, robot, day, own_model=False):
     return run, reducer.take(Status(State.WATCHING, "watching", faults=model.faults))
 
 
-def evidence(fleet, own_models=False):
+def evidence(fleet, own_models=False, first_day=0):
+    days = range(first_day, first_day + fleet.days)
     return {
-        name(robot): [reduced(fleet, robot, day, own_models)[1] for day in range(fleet.days)]
+        name(robot): [reduced(fleet, robot, day, own_models)[1] for day in days]
         for robot in range(fleet.robots)
     }
 

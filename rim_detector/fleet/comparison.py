@@ -27,6 +27,7 @@ from rim_detector.settings.detect import DetectSettings
 MIN_PEERS = 3  # robots, among which one can stand out
 _DELAY = 0.05  # s, the least change that matters
 _SPREAD, _SPREAD_ERROR = math.log(2.0), 0.1  # the same for its logarithm; that of one run
+_OWN_SPREAD = 2.0  # tolerances, beyond which no other departure explains it
 _ALPHA = 0.01
 _APART = 1.5  # tolerances; robots differ more from each other than from themselves
 _OUTLIER = 3.5  # robust standard deviations (Iglewicz and Hoaglin, 1993)
@@ -96,11 +97,18 @@ def compare(
                 peers = _Peers(table, np.delete(best, row, axis=0), sites)
                 found += [*one.departures(), *peers.departures(one)]
                 apart[name] += peers.distance(one.levels[-1])
-    # A robot that is late or veers also swings.
-    others = {one.spell[:2] for one in found if one.kind is not Kind.SPREAD}
-    return [
-        one for one in found if one.kind is not Kind.SPREAD or one.spell[:2] not in others
-    ], dict(apart)
+    return [one for one in found if not _is_side_effect(one, found)], dict(apart)
+
+
+def _is_side_effect(one: Departure, departures: Sequence[Departure]) -> bool:
+    """A robot that is late or veers also swings somewhat, as its controller hunts."""
+    slight, time = max(one.size.values()) < _OWN_SPREAD, one.example.start
+    return one.kind is Kind.SPREAD and any(
+        other.kind is not Kind.SPREAD
+        and other.spell.robots == one.spell.robots
+        and (other.spell.onset == one.spell.onset or (slight and other.spell.holds(time)))
+        for other in departures
+    )
 
 
 def _delays(runs: Sequence[Stretch], responses: Sequence[Response]) -> _Table:
@@ -184,12 +192,10 @@ class _History:
             return None
         fit = levels.trend(np.array(self._times), values, weight, lead)
         matters = np.minimum(fit.z / table.z, np.abs(fit.change) / table.tolerance).max() > 1
-        worse = table.badness(fit.first + fit.change, whole.s2) >= table.badness(
-            fit.first, whole.s2
-        )
+        before, after = (table.badness(fit.first + one, whole.s2) for one in (0, fit.change))
         price = table.z**2 * max(len(self.levels) - 2, 0)  # of further steps
         better = fit.misfit[lead] < levels.misfit(self.levels, values, weight)[lead] + price
-        return fit if matters and worse and better else None
+        return fit if matters and after >= before and better else None
 
     def departures(self) -> Iterator[Departure]:
         table, best, robots = self._table, self.best, (self.runs[0].robot,)

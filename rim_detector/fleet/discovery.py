@@ -74,9 +74,8 @@ def discover(
     for site, seconds in cells.items():
         own = [one for one in stretches if one.site == site]
         for zones in _samples(own, seconds, map):
-            task = _Task(
-                tuple(found), ALPHA / 2 / len(_SAMPLES) / len(cells) / len(zones), settings
-            )
+            alpha = ALPHA / 2 / len(_SAMPLES) / len(cells) / len(zones)
+            task = _Task(tuple(found), alpha, settings)
             keep(one for new in map(partial(_search_zone, task), zones) for one in new)
 
     waiting, size, unexplained = batches(stretches), 4, []

@@ -41,7 +41,8 @@ def search(window: ResidualWindow, alpha: float, seed: int) -> tuple[list[Findin
         if kind is Kind.SHIFT:
             unexplained = model.unexplained_share()
     mark_side_effects(window, [*found])
-    return [_finding(*one) for one in found.items() if not one[0].is_side_effect], unexplained
+    own = (one for one in found if not one.is_side_effect and one.extent.rows(found[one]).any())
+    return [_finding(one, found[one]) for one in own], unexplained
 
 
 def _finding(track: Track, view: ResidualWindow) -> Finding:

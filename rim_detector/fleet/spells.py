@@ -32,6 +32,10 @@ class Spell(NamedTuple):
     repair: Switch | None = None
     gradual: bool = False
 
+    def holds(self, time: float) -> bool:
+        begun = not self.onset or self.onset.time <= time
+        return begun and (not self.repair or time < self.repair.time)
+
     @staticmethod
     def of(robots: tuple[str, ...], times: Sequence[float], start: int, stop: int) -> Spell:
         """From the run at `start` to the one before `stop`."""
