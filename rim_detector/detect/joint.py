@@ -209,9 +209,10 @@ class JointShiftModel(Generic[Part]):
         return bool(same and (own & theirs).sum() > 0.7 * (own | theirs).sum())
 
     def is_one_pass(self, part: Part, parent: Part) -> bool:
-        """Whether a past episode is only one visit to a small region, and an unusually bad one."""
+        """Whether a past spell is only one visit to a small region, and an unusually bad one."""
         extent, inside = part.extent, parent.extent.inside(self.window)
-        if not (extent.is_episode and extent.until < np.inf and self.rows[part].any()):
+        is_place = self.window.prior.is_place(extent.region.features)
+        if part is parent or is_place or extent.until == np.inf or not self.rows[part].any():
             return False
         return bool(inside.mean() < BROAD and inside[self.rows[part]].mean() > 0.5)
 
@@ -224,6 +225,9 @@ class JointShiftModel(Generic[Part]):
             brief = rows.sum() < self.rows[parent].sum() / 4
             if brief or self.rows[parent][rows].mean() > 0.5:
                 return True
+        # A load weighs more on carpet, which is no third fault.
+        if prior.is_place(region.features) and {*region.features} < {*own}:
+            return bool(self.rows[parent][rows].mean() > 0.5 and self.ratio(part, parent) > 0)
         if not own or region.categories or not ({*own} <= {*region.features} or commands):
             return False
         radius = self.window.radius_squared(region)

@@ -36,8 +36,6 @@ class EventWindow(ScoreWindow):
     kind = Kind.EVENTS
     sparse = True
 
-    lead: int = 0  # blocks by which an episode may begin before its region, as it builds up
-
     @classmethod
     def of(cls, source: ResidualWindow) -> EventWindow:
         events = source.blocks.events
@@ -75,10 +73,7 @@ class EventWindow(ScoreWindow):
     def log_p_value(self, region: Region, others: Floats, parameters: int) -> float:
         """Given how many episodes there are, the chance that so many share one region of this
         size (Kulldorff, 1997). With nothing fitted, also that of so many at the tolerated rate."""
-        features, radius = region.features, self.radius_squared(region)
-        for _ in range(self.lead):
-            radius = np.fmin(radius, np.append(radius[1:], np.inf))
-        rows = radius < 1
+        rows, features = self.inside(region), region.features
         # The episodes of other RIMs are no background.
         at_risk = self.at_risk & (others <= 2 * self.blocks.residual.mean(axis=0))
         if not {*features}.isdisjoint(self.prior.signed):
@@ -88,6 +83,7 @@ class EventWindow(ScoreWindow):
         if not (met := onsets[rows].any(axis=0)).any():
             return math.inf
         if self.prior.is_place(features):  # it is drawn wider than they lie
+            radius = self.radius_squared(region)
             rows = radius <= radius[rows & onsets.any(axis=1)].max()
         count, total = onsets[rows].sum(axis=0)[met], onsets.sum(axis=0)[met]
         exposure = at_risk[rows].sum(axis=0)[met]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.detect import noise
@@ -23,7 +24,7 @@ from rim_detector.prior import SWAY
 WIDER = 2.0  # times the usual standard deviation, up to which a spread is healthy
 _WIDER_IN_MOTION = 3.0  # the noise of a sound robot depends much on how it moves
 _SCORE_SD = 0.3  # of a block's log standard deviation, with what the model leaves uneven
-_BUILD_UP = 2  # blocks from the start of a burst to its body
+_BURST = 5  # blocks, of which most are wide
 _BRIEF = 30  # blocks; one shake, as over a cable, is no RIM
 _PATIENCE = 5  # visits, after which a shift that is still unconfirmed is too erratic to be one
 _INEXACT = 0.5  # of a known shift
@@ -82,10 +83,11 @@ class SpreadWindow(ScoreWindow):
     @cached_property
     def bursts(self) -> EventWindow:
         """Where it comes in bursts, as on ice, their coincidence is surer than their mean."""
-        wide = np.where(self.blocks.weight > 0, self.blocks.residual > math.log(WIDER), np.nan)
+        lasting = median_filter(self.blocks.residual, (_BURST, 1))  # a jolt is no burst
+        wide = np.where(self.blocks.weight > 0, lasting > math.log(WIDER), np.nan)
         source = replace(self.source, blocks=replace(self.source.blocks, events=wide))
         source = replace(source, schema=replace(self.schema, events=self.schema.residuals))
-        return replace(EventWindow.of(source), lead=_BUILD_UP)
+        return EventWindow.of(source)
 
     @property
     def most_against(self) -> float:
