@@ -15,6 +15,7 @@ from rim_detector.model.response import Response
 MAX_DEADBAND = 24 * STILL
 RAMP = ("max_acceleration", "max_deceleration")
 _FALL = 0.08
+_SAME_GAIN = 0.05
 _RESOLUTION = 0.01  # of a TurtleBot3's commands
 
 
@@ -48,9 +49,20 @@ def _with_speed_limits(axis: AxisFit, response: Response) -> Response:
             grid = np.minimum(limit * ratio ** np.linspace(-1, 1, 7), top).tolist()
             limited = axis.best(replace(response, **dict.fromkeys(names, one)) for one in grid)
             limit, ratio = getattr(limited, names[0]), ratio ** (1 / 3)
+        if (ratio := _gain_at_limit(axis, response, limited)) > 1 + _SAME_GAIN:
+            limited = replace(response, **dict.fromkeys(names, limit * ratio))
         if _is_ceiling(axis, response, limited):
             response = axis.prefer(response, limited)
     return response
+
+
+def _gain_at_limit(axis: AxisFit, free: Response, limited: Response) -> float:
+    """Against that of steady commands below it. Too low a limit fits too, with too high a gain."""
+    unclamped, clamped = axis.speed(free), axis.speed(limited)
+    cut = np.abs(unclamped) > np.abs(clamped) + STILL[axis.axis] / 10
+    below = ~cut & (np.abs(clamped - axis.asked()) < _SAME_GAIN * np.abs(clamped))
+    gain = axis.gain(clamped * below) if np.count_nonzero(below) * STEP >= 1 else 0.0
+    return axis.gain(clamped * cut) / gain if gain else 1.0
 
 
 def _is_ceiling(axis: AxisFit, free: Response, limited: Response) -> bool:

@@ -65,17 +65,19 @@ def test_bad_input_gives_one_line(cli, tmp_path):
         assert words in err
 
 
-@pytest.mark.parametrize("laps", ["ab", "ba"])
-def test_a_real_lap_is_healthy_until_a_fault_is_injected(cli, data, tmp_path, laps):
+# Early in lap a, too low a speed limit with too high a gain fits the slowed bag as well.
+@pytest.mark.parametrize(("laps", "along"), [("ab", 0.15), ("ba", 0.5)])
+def test_a_real_lap_is_healthy_until_a_fault_is_injected(cli, data, tmp_path, laps, along):
     lap, other = (data / f"tb3-loop-{letter}" for letter in laps)
     model = tmp_path / "model.yaml"
     assert cli("calibrate", other, "-o", model)[0] == 0
     result, _ = replayed(cli, lap, "--model", model)
     assert (result["state"], result["rims"], result["faults"]) == ("watching", [], [])
 
-    score = recordings.inject(lap, tmp_path / "slow", 0.1, along=0.5)
-    (rim,) = replayed(cli, tmp_path / "slow", "--model", model)[0]["rims"]
-    assert rim["features"] == ["x", "y"]
+    score = recordings.inject(lap, tmp_path / "slow", 0.1, along)
+    result, _ = replayed(cli, tmp_path / "slow", "--model", model)
+    (rim,) = result["rims"]
+    assert rim["features"] == ["x", "y"] and not result["faults"]
     assert score(rim["spans"]) >= 0.9
 
 
