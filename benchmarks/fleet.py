@@ -93,7 +93,7 @@ def healthy(options):
 
 def faint(options):
     heading("seed", "patch", "single runs that find it", "the fleet", "other RIMs")
-    for seed in seeds(options, 6):
+    for seed in seeds(options, 2):
         rng = np.random.default_rng(seed)
         box, _ = STRAIGHTS[seed % len(STRAIGHTS)]
         x, y = np.reshape(box, (2, 2)).mean(axis=1) + rng.uniform(-0.3, 0.3, 2)

@@ -16,7 +16,7 @@ from rim_detector.fleet.stretches import SiteKey
 from rim_detector.model.conventions import feature_prior
 from rim_detector.region import PLACE, Region
 
-_ALIKE = 0.3  # cosine between two shifts
+_ALIKE, _SAME = 0.3, 0.7  # cosines between two shifts' coefficients, and between their means
 _MARGIN, _CRUMB, _SMALL = 0.2, 1.0, 3.0  # m: round a place; across a mere edge; across one place
 _BEFORE, _AFTER, _BRAKING = 1, 3, 8  # blocks round a place, and before a stall in it
 
@@ -77,7 +77,14 @@ class Finding:
         own = zip(mine.residuals, mine.coefficients, strict=True)
         along = sum(beta @ shifts[name] for name, beta in own if name in shifts)
         sizes = np.linalg.norm(mine.coefficients) * np.linalg.norm(theirs.coefficients)
-        return bool(along > _ALIKE * sizes * mine.is_place)
+        if mine.is_place:
+            return bool(along > _ALIKE * sizes)
+        # In a narrow range of commands, a gain and an offset are the same shift.
+        means = dict(zip(theirs.residuals, theirs.shift, strict=True))
+        mean = mine.shift @ [means.get(name, 0.0) for name in mine.residuals]
+        return bool(
+            along > 0 or mean > _SAME * np.linalg.norm(mine.shift) * np.linalg.norm(theirs.shift)
+        )
 
     def _round(self, points: Floats) -> Finding:
         prior, centre = feature_prior(PLACE), (points.min(axis=0) + points.max(axis=0)) / 2
