@@ -32,11 +32,11 @@ class MatchedFilter:
     def strength(self, rows: Bools | Ints) -> float:
         return float(self.s1[rows].sum() / (self.s2[rows].sum() + 1e-300))
 
-    def capped(self, nats: float) -> MatchedFilter:
+    def capped(self, nats: Floats | None) -> MatchedFilter:
         """With less weight on the blocks that speak against the shift by more than this."""
-        if nats == np.inf:
+        if nats is None:
             return self
-        share = nats / np.maximum(-self.log_ratio, nats)
+        share = 1 / np.maximum(-self.log_ratio / nats, 1)
         return MatchedFilter(self.s1 * share, self.s2 * share)
 
 

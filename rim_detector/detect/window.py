@@ -75,9 +75,9 @@ class ResidualWindow:
         return _SCREENED if self.smooth else None
 
     @property
-    def most_against(self) -> float:
-        """Nats for which one block can count against a RIM that it lies in."""
-        return np.inf
+    def most_against(self) -> Floats | None:
+        """(n,) nats for which each block can count against a RIM that it lies in."""
+        return None
 
     def is_best_kind(self, rows: Ints, axis: int) -> bool:
         """Whether this kind of RIM explains a residual in these rows better than a shift does."""

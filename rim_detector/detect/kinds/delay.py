@@ -43,7 +43,9 @@ class DelayWindow(ScoreWindow):
     @classmethod
     def of(cls, source: ResidualWindow, lag: int = 1) -> DelayWindow:
         """Of the plainest residuals."""
-        ranks = np.array([prior.rank for prior in source.schema.residual_priors])
+        ranks = np.array(
+            [one.rank if one.lags else np.inf for one in source.schema.residual_priors]
+        )
         used = np.flatnonzero(ranks == ranks.min())
         blocks, names = source.blocks, [source.schema.residuals[axis] for axis in used]
         term, score = lag_term(source, lag)[:, used], blocks.residual[:, used]

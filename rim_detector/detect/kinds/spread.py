@@ -90,9 +90,13 @@ class SpreadWindow(ScoreWindow):
         return EventWindow.of(source)
 
     @property
-    def most_against(self) -> float:
-        """Ice shows only while the robot brakes or turns, so half of a RIM may well be quiet."""
-        return math.log(2) if self.smooth else math.inf
+    def most_against(self) -> Floats | None:
+        """Ice shows only while the robot brakes or turns, so half of a RIM may well be quiet.
+
+        A block that swings in other residuals counts in full, since it shows another fault.
+        """
+        quiet = (self.blocks.residual < math.log(WIDER)).all(axis=1)
+        return np.where(quiet, math.log(2), np.inf) if self.smooth else None
 
     def is_best_kind(self, rows: Ints, axis: int) -> bool:
         source, rows = self.source, rows[self.blocks.weight[rows, axis] > 0]
