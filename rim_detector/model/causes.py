@@ -21,6 +21,7 @@ ENCODER, WEAK_WHEEL, DRAG, SLOPE, SLIP = "encoder", "weak_wheel", "drag", "slope
 
 _POSE = ("x", "y", "yaw")
 _MARGIN = 25.0  # in χ², by which any other cause must fit worse
+_LARGEST = 20.0  # a share beyond this is of a motion that hardly took place
 _LEAST_FIT = 0.8  # of the χ² that the RIM's own shift, which is free in each residual, explains
 
 _ADVICE = {
@@ -181,7 +182,7 @@ def is_reversed_on_the_way_back(evidence: RimEvidence, shift: Floats, speed: Flo
 def _in_words(best: Hypothesis, size: float) -> Attribution | None:
     cause, amount = best.cause, f"{abs(size):.0%}"
     wheel, encoder = (best.part.replace("{}", noun, 1) for noun in ("wheel", "encoder"))
-    if cause is None or (size > 0 and cause not in (ENCODER, SLOPE)):
+    if cause is None or not -_LARGEST < size < _LARGEST * (cause in (ENCODER, SLOPE)):
         return None
     effect = {
         ENCODER: f"{encoder} reads {amount} {'high' if size > 0 else 'low'}",
