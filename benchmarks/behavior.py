@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.behavior_peers import Peers, by_bic, literal_score
-from benchmarks.behavior_runs import FAULTS, SETTINGS, learned, samples
 from benchmarks.common import add_data, cpu, heading, row
 from rim_detector.behavior.comparison import compare
 from rim_detector.behavior.features import MOTION, Samples
@@ -18,6 +16,8 @@ from rim_detector.offline.behavior_runs import learn_runs, read_run
 from rim_detector.settings import Settings
 from rim_detector.sim.scenario import BASES, NOISES, Fault
 from rim_detector.sim.scenario import FAULTS as SIZES
+from scenarios.behavior_peers import Peers, by_bic, literal_score
+from scenarios.behavior_runs import FAULTS, SETTINGS, learned, samples
 
 FIRST_SEED = 5000  # development used seeds below 1000
 STRIDE = 20  # windows are compared every so many samples

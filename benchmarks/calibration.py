@@ -9,14 +9,11 @@ from benchmarks.common import add_data, cpu, heading, row
 from rim_detector.model.calibration import calibrate
 from rim_detector.model.motion import MotionLog
 from rim_detector.model.predictor import Predictor
-from rim_detector.offline.bag import Bag
-from rim_detector.offline.bag_runs import motion_log
-from rim_detector.settings import Settings
 from rim_detector.sim.office import Drive, Fault, Scenario, simulate
 from rim_detector.sim.scenario import NOISES
+from scenarios.residuals import PAIRS, recording, window_means
 
 FIRST_SEED = 8000
-WINDOW = 4.0  # s
 CASES = {
     **{f"{noise} noise": {"noise": noise} for noise in NOISES if noise != "none"},
     "omnidirectional": {"base": "omnidirectional"},
@@ -36,20 +33,6 @@ CASES = {
         }.items()
     },
 }
-PAIRS = [("tb3-loop-a", "tb3-loop-b"), ("normal_plan.csv", "normal_plan_1.csv")]
-
-
-def window_means(log, prediction, column):
-    """Each window's weighted mean residual, its standard error, and the mean prediction."""
-    window = ((log.time - log.time[0]) // WINDOW).astype(int)
-    weight = prediction.valid[:, column] / prediction.variance[:, column]
-    total = np.bincount(window, weight)
-    seen = total > 0
-    residual, predicted = (
-        np.bincount(window, weight * values[:, column])[seen] / total[seen]
-        for values in (prediction.residual, prediction.predicted)
-    )
-    return residual, total[seen] ** -0.5, predicted
 
 
 def score_sd(log, prediction, model, name):
@@ -87,15 +70,6 @@ def recovery(seeds):
         limits = results[np.isfinite(results[:, -1]), -1]
         found = f", {limits.min():.3f} to {limits.max():.3f} m/s" if len(limits) else ""
         row(name, *cells, f"{len(limits)}{found}")
-
-
-def recording(folder, name):
-    if name.endswith(".csv"):
-        table = np.loadtxt(folder / "kairos-motion" / name, delimiter=",", skiprows=1)
-        time, command, twist = table[:, 0], table[:, 4:7], table[:, 7:10]
-        return MotionLog(time, command, time, twist, np.ones(len(time), bool))
-    with Bag(folder / name, Settings()) as bag:
-        return motion_log(bag, Settings())
 
 
 def real_pairs(folder):

@@ -11,9 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import recordings
 from benchmarks.common import heading, row, sections_parser
-from benchmarks.scoring import detect
 from rim_detector.fault import CAUSES, MULTIPLIERS
 from rim_detector.model.calibration import calibrate
 from rim_detector.model.changes import reconciled
@@ -21,6 +19,9 @@ from rim_detector.observe.observer import LOOKS
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Drive, Fault, Scenario, simulate
 from rim_detector.sim.scenario import BASES, NOISES, SIDES
+from scenarios import recordings
+from scenarios.geometry import drift, fix_of
+from scenarios.scoring import detect
 
 SECONDS = 240.0
 # The simulator's fault for each cause, its least and greatest size, and whether it may be negative.
@@ -152,20 +153,6 @@ def sensors(options):
         row(f"`{cause}`", *cells)
 
 
-def drift(scenario, length=10.0):
-    """The RMS error of the odometry's position after each `length` metres, as a share of that."""
-    trace = simulate(scenario).trace
-    true, odom = (poses[:, 0] + 1j * poses[:, 1] for poses in (trace.pose, trace.odom))
-    travelled = np.abs(np.diff(true, prepend=true[0])).cumsum()
-    start = np.flatnonzero(travelled < travelled[-1] - length)
-    end = travelled.searchsorted(travelled[start] + length)
-    steps = [
-        (points[end] - points[start]) * np.exp(-1j * poses[start, 2])
-        for points, poses in ((true, trace.pose), (odom, trace.odom))
-    ]
-    return np.sqrt(np.mean(np.abs(steps[0] - steps[1]) ** 2)) / length
-
-
 def true_multipliers(faults):
     truth = np.ones(3)
     for fault in faults:
@@ -175,11 +162,6 @@ def true_multipliers(faults):
             wheels = [1, 2] if fault.name == "wheel_radius" else [1 + SIDES.index(fault.side)]
             truth[wheels] *= 1 - fault.size
     return truth
-
-
-def fix_of(model):
-    fixes = [[fault.fix[name] for name in MULTIPLIERS] for fault in model.faults if fault.fix]
-    return np.prod([np.ones(3), *fixes], axis=0)
 
 
 def multipliers(options):

@@ -12,10 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import recordings
 from benchmarks.common import heading, row, sections_parser
 from benchmarks.fleet_runs import evidence, first_model, name, reduced
-from benchmarks.scoring import detect
 from rim_detector.detect.rim import Kind
 from rim_detector.detect.warm_up import warm_up
 from rim_detector.fleet.analysis import analyse
@@ -28,6 +26,8 @@ from rim_detector.sim.fleet import DAY, FIRST_DAY, FleetScenario, Trouble
 from rim_detector.sim.floor import STRAIGHTS, Box
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Fault
+from scenarios import recordings
+from scenarios.scoring import detect
 
 NEAR = 0.75  # m from a patch to the centre of its RIM
 FAINT = 0.02

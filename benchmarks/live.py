@@ -3,10 +3,11 @@
 import argparse
 import tempfile
 
-from benchmarks import live_cost, live_trials
+from benchmarks import live_cost
 from benchmarks.common import heading, row
-from benchmarks.graph import Graph
 from rim_detector.sim.office import Scenario
+from scenarios import live_trials
+from scenarios.graph import Graph
 
 
 def context_cpu(graph, quick):

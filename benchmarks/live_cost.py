@@ -8,17 +8,17 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from benchmarks.live_robot import (
+from rim_detector.nodes.interfaces import MessageClasses, message_class
+from rim_detector.sim.messages import TOPICS, messages
+from rim_detector.sim.office import simulate
+from scenarios.live_robot import (
     PAPER_TOPICS,
     calibrated,
     connect,
     play_usual_traffic,
     usual_scenario,
 )
-from benchmarks.live_trials import settle
-from rim_detector.nodes.interfaces import MessageClasses, message_class
-from rim_detector.sim.messages import TOPICS, messages
-from rim_detector.sim.office import simulate
+from scenarios.live_trials import settle
 
 
 def cpu_seconds(process):

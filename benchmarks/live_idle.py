@@ -2,10 +2,10 @@
 
 import rclpy
 
-from benchmarks.live_robot import USUAL_RATES
 from rim_detector.nodes.base import QUEUE_DEPTH
 from rim_detector.nodes.interfaces import message_class
 from rim_detector.sim.messages import TOPICS
+from scenarios.live_robot import USUAL_RATES
 
 
 def idle(namespace):

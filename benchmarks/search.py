@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks import search_cases as cases
 from benchmarks import search_peers as peers
-from benchmarks.scoring import f1
 from rim_detector.search import find_rims
 from rim_detector.search.interval import best_interval
+from scenarios import search_cases as cases
+from scenarios.scoring import f1
 
 GOLF = {
     "2-D": {"dimensions": 2},

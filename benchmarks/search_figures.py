@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks import search_cases, search_peers
-from benchmarks.scoring import f1, model_for
+from benchmarks import search_peers
 from rim_detector.search import Evidence, Search
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Scenario, simulate
+from scenarios import search_cases
+from scenarios.scoring import f1, model_for
 
 TIMES = np.geomspace(1e-4, 0.3, 50)  # s
 NODES = (0, 1, 2, 4, 8, 16, 32, 64, 128)

@@ -3,9 +3,10 @@
 import numba
 import numpy as np
 
-from benchmarks import search_plain
-from benchmarks.search_plain import scalar_anomaly
-from rim_detector.search import Evidence, Search
+from rim_detector.search import Search
+from scenarios import search_plain
+from scenarios.search_cases import evidence_of
+from scenarios.search_plain import scalar_anomaly
 
 
 def _best(z, masks):
@@ -72,10 +73,6 @@ def spatial_scan(case):
 
 def plain(case):
     return search_plain.fs_rim(case.context, case.residuals, np.random.default_rng(0))
-
-
-def evidence_of(case):
-    return Evidence(case.residuals[:, None], np.ones((len(case.residuals), 1, 1)))
 
 
 def faro_restarts(search):

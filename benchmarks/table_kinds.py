@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks import search_cases, search_peers
+from benchmarks import search_peers
 from benchmarks.common import heading, row, sections_parser
-from benchmarks.scoring import f1
 from rim_detector.detect.rim import Kind
 from rim_detector.region import category_code
 from rim_detector.search import find_rims
 from rim_detector.sim.golf import golf
+from scenarios import search_cases
+from scenarios.scoring import f1
 
 SMALLEST = 20  # rows of a peer's region; without a floor, single outliers set its threshold
 NULLS = 19  # healthy tables, whose largest value is a peer's 5% threshold

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import floors, recordings
 from benchmarks.common import heading, row, sections_parser
-from benchmarks.scoring import detect, f1
 from rim_detector.detect.warm_up import warm_up
 from rim_detector.offline.replay import replay
 from rim_detector.settings import Settings
+from scenarios import floors, recordings
+from scenarios.scoring import detect, f1
 
 
 def warehouse(options):

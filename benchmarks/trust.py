@@ -9,23 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import recordings
 from benchmarks.common import heading, row, sections_parser
-from benchmarks.scoring import Trial
 from rim_detector.detect.rim import Stage
 from rim_detector.offline.replay import replay
 from rim_detector.settings import Settings
 from rim_detector.settings.detect import DetectSettings
 from rim_detector.sim.scenario import BASES, Fault
+from scenarios import recordings
+from scenarios.office import CAUSES, NOISES, in_time
+from scenarios.scoring import Trial
 
 HOUR = 3600.0
-NOISES = ("independent", "correlated", "alternating", "heavy_tailed", "drifting", "realistic")
-CAUSES = {
-    "slippery": ("x", "y"),
-    "corridor": ("x", "y"),
-    "left_turn": ("cmd_wz",),
-    "low_battery": ("battery_voltage",),
-}
 
 
 def share(flags):
@@ -59,12 +53,6 @@ def budget(options):
     for noise in NOISES:
         counts = (false_alarms(noise, hours, options.seed + 50, one) for one in (loose, bare))
         row(noise, sum(hours), *counts)
-
-
-def in_time(trial, fault):
-    """Whether it was confirmed by the end of the second pass, if there was one."""
-    rim, spans = trial.match(fault).finding, trial.run.spans(fault)
-    return bool(rim) and (len(spans) < 2 or rim.confirmed_at <= spans[1][1])
 
 
 def summary(trials, fault):

@@ -43,3 +43,8 @@ def test_every_launched_package_is_declared():
 
 def test_rosdep_is_never_asked_to_run_pip():
     assert [key for key in KEYS if key.endswith("-pip")] == []
+
+
+def test_only_benchmarks_import_benchmarks():
+    files = [*ROOT.glob("test/**/*.py"), *ROOT.glob("scenarios/*.py")]
+    assert [path.name for path in files if "benchmarks" in imported(path)] == []

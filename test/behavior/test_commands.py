@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.behavior_runs import columns
 from rim_detector import storage
 from rim_detector.sim.bag import write_bag
 from rim_detector.sim.office import Fault, Scenario, simulate
+from scenarios.behavior_runs import columns
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from benchmarks.behavior_peers import as_ours
 from rim_detector.behavior.fitting import Prior, expect, maximise, select
 from rim_detector.behavior.hellinger import bhattacharyya, unroll
 from rim_detector.behavior.hmm import HMM
 from rim_detector.behavior.window import PRIOR_WEIGHT, WindowScorer
+from scenarios.behavior_peers import as_ours
 
 
 def random_hmm(seed, states=4, features=3):

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.behavior_runs import SETTINGS, columns, learned, samples
 from rim_detector.behavior.comparison import compare
 from rim_detector.behavior.features import MOTION, Extractor, Samples
 from rim_detector.behavior.monitor import Monitor
@@ -15,6 +14,7 @@ from rim_detector.model.calibration import calibrate
 from rim_detector.observations import State, Status
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Fault, Scenario, simulate
+from scenarios.behavior_runs import SETTINGS, columns, learned, samples
 
 MARGIN = SETTINGS.margin
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.scoring import detect, f1
 from rim_detector.detect.detector import Detector
 from rim_detector.observations import Observations, Schema
 from rim_detector.sim.golf import golf
+from scenarios.scoring import detect, f1
 
 NAMES = ("time", "x", "y", "yaw", "cmd_wz", "battery_voltage", "other")
 

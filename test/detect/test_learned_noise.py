@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from benchmarks.arm import NOISES, SCHEMA, arm, is_exact, watch
 from rim_detector.detect import long_run
 from rim_detector.detect.detector import Detector
 from rim_detector.detect.table_detector import TableDetector
 from rim_detector.observations import State
+from scenarios.arm import NOISES, SCHEMA, arm, is_exact, watch
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@
 
 import pytest
 
-from benchmarks.scoring import Trial
-from benchmarks.soak import soak
-from benchmarks.trust import CAUSES, NOISES, in_time
 from rim_detector.detect.rim import Stage
 from rim_detector.settings import Settings
 from rim_detector.sim.scenario import Fault
+from scenarios.office import CAUSES, NOISES, in_time
+from scenarios.scoring import Trial
+from scenarios.soak import soak
 
 
 @pytest.mark.parametrize("noise", NOISES)

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from detect.circuit import LAP, drive
 
-from benchmarks import floors, recordings
-from benchmarks.scoring import detect, f1
 from rim_detector.offline.replay import replay
 from rim_detector.settings import Settings
+from scenarios import floors, recordings
+from scenarios.scoring import detect, f1
 
 
 def test_each_patch_of_a_warehouse_is_a_rim_of_its_own():

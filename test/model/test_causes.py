@@ -6,7 +6,14 @@ from dataclasses import replace
 import pytest
 from detect.circuit import LAP, drive
 
-from benchmarks.causes import (
+from rim_detector.detect.detector import Detector
+from rim_detector.detect.saved import timeless
+from rim_detector.model.calibration import calibrate
+from rim_detector.observations import Attribution, State
+from rim_detector.planning.query import RimSet
+from rim_detector.sim.floor import Box
+from rim_detector.sim.observed import observations
+from scenarios.causes import (
     biased_gyro,
     both_misread,
     faulty,
@@ -16,14 +23,7 @@ from benchmarks.causes import (
     sloping,
     weak_and_misread,
 )
-from benchmarks.scoring import detect
-from rim_detector.detect.detector import Detector
-from rim_detector.detect.saved import timeless
-from rim_detector.model.calibration import calibrate
-from rim_detector.observations import Attribution, State
-from rim_detector.planning.query import RimSet
-from rim_detector.sim.floor import Box
-from rim_detector.sim.observed import observations
+from scenarios.scoring import detect
 
 SEED, SECONDS = 0, 70
 CORRIDOR, WANTED = {"x": 8.9, "y": 5.4}, {"vx": 0.5, "wz": 0.0}

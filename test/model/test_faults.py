@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from model.robots import drive, dynamics
 
-from benchmarks.faults import drift, fix_of
 from rim_detector.model.calibration import calibrate
 from rim_detector.model.changes import reconciled
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.predictor import Predictor
 from rim_detector.model.response import Response
 from rim_detector.sim.office import Drive, Fault, Scenario, simulate
+from scenarios.geometry import drift, fix_of
 
 NO_MAP, NO_GYRO = ("map_",), ("gyro_",)
 

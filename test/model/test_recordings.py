@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from model.robots import predict, scaled, shift
 
-from benchmarks.calibration import PAIRS, recording, window_means
 from rim_detector.model.calibration import calibrate
+from scenarios.residuals import PAIRS, recording, window_means
 
 LEAST = {"m/s": 0.003, "rad/s": 0.02}
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.graph import Graph
+from scenarios.graph import Graph
 
 
 @pytest.hookimpl(tryfirst=True)

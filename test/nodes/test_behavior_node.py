@@ -6,13 +6,13 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rim_detector.msg import Behavior
 
-from benchmarks.behavior_runs import SETTINGS, learned
 from rim_detector.behavior.watch import Watch
 from rim_detector.model.calibration import calibrate
 from rim_detector.nodes.base import LATCHED
 from rim_detector.nodes.source import ObservationPublisher
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Fault, Scenario, simulate
+from scenarios.behavior_runs import SETTINGS, learned
 
 
 def test_it_publishes_the_scores_and_the_alarm(graph, tmp_path):

@@ -15,12 +15,12 @@ from std_msgs.msg import Float32, String
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
-from benchmarks.graph import Graph
-from benchmarks.live_robot import calibrated
 from rim_detector.nodes.base import LATCHED, every, header
 from rim_detector.observe.batches import batch_observations
 from rim_detector.region import category_code
 from rim_detector.sim.office import Scenario
+from scenarios.graph import Graph
+from scenarios.live_robot import calibrated
 
 
 def publish(graph, topic, make, qos=10):

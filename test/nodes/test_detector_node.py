@@ -15,11 +15,11 @@ from rim_detector.srv import DismissRim, QueryRims
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from benchmarks.graph import Graph
 from rim_detector.nodes.base import LATCHED
 from rim_detector.nodes.client import RimClient
 from rim_detector.nodes.source import ObservationPublisher
 from rim_detector.observations import State, Status
+from scenarios.graph import Graph
 
 
 def set_parameter(graph, name, value):

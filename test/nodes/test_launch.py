@@ -10,10 +10,10 @@ import pytest
 from rcl_interfaces.srv import GetParameters
 from rim_detector.msg import RimArray
 
-from benchmarks.live_robot import PAPER_TOPICS
 from rim_detector.nodes.base import LATCHED
 from rim_detector.sim.bag import START, write_bag
 from rim_detector.sim.office import Scenario, simulate
+from scenarios.live_robot import PAPER_TOPICS
 
 pytest.importorskip("launch_ros", reason="the ROS wheels have no launch")
 

@@ -6,12 +6,12 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from visualization_msgs.msg import Marker, MarkerArray
 
-from benchmarks import live_trials
 from rim_detector.fault import MULTIPLIERS
 from rim_detector.fleet.evidence import read
 from rim_detector.nodes.base import LATCHED
 from rim_detector.sim.floor import MAIN_CORRIDOR
 from rim_detector.sim.office import Scenario
+from scenarios import live_trials
 
 
 def network_sockets(pid):

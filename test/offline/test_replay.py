@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import recordings
-from benchmarks.scoring import f1
 from rim_detector.cli.replay import _robot
 from rim_detector.sim.bag import START, write_bag
 from rim_detector.sim.office import Scenario, simulate
+from scenarios import recordings
+from scenarios.scoring import f1
 
 
 def replayed(cli, *arguments):

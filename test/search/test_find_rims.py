@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 import pytest
 
-from benchmarks import search_cases as cases
-from benchmarks.scoring import f1
 from rim_detector.search import find_rims
+from scenarios import search_cases as cases
+from scenarios.scoring import f1
 
 
 def find(case, **options):

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
-from benchmarks import search_plain as plain
 from rim_detector.search import Evidence
 from rim_detector.search.columns import make_columns
 from rim_detector.search.evidence import PRIOR_ROWS, project
 from rim_detector.search.heuristics import best_range, histogram, rate_edges
 from rim_detector.search.interval import best_interval
+from scenarios import search_plain as plain
 
 seeds = st.integers(0, 10**6)
 

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from benchmarks import search_cases as cases
-from benchmarks import search_plain as plain
-from benchmarks.scoring import f1
-from benchmarks.search_peers import evidence_of
 from rim_detector.errors import RimError
 from rim_detector.region import Region
 from rim_detector.search import Evidence, Search
 from rim_detector.sim.golf import NOISE, golf
+from scenarios import search_cases as cases
+from scenarios import search_plain as plain
+from scenarios.scoring import f1
+from scenarios.search_cases import evidence_of
 
 
 def search_of(case):

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from benchmarks import search_cases as cases
-from benchmarks.scoring import f1
 from rim_detector.detect.replicates import Simulator, gumbel_tail
 from rim_detector.search import find_rims
+from scenarios import search_cases as cases
+from scenarios.scoring import f1
 
 
 def test_the_extrapolated_tail_is_honest_with_few_replicates():

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import kinds
 from rim_detector.arrays import stretches
 from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.region import Region
@@ -13,6 +12,7 @@ from rim_detector.sim import ranging
 from rim_detector.sim.floor import Box
 from rim_detector.sim.layout import laid_out
 from rim_detector.sim.office import Drive, Fault, Robot, Scenario, simulate
+from scenarios import kinds
 
 IDEAL = Drive(latency=0, lag=0, linear_gain=1, angular_gain=1)
 STRIP, ZONE = Box(1.0, 1.3, -1, 1), Box(1.0, 4.0, -1, 1)

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.signal import lfilter
 
-from benchmarks.scoring import f1, model_for
 from rim_detector.model.calibration import calibrate
 from rim_detector.sim.floor import smooth_path
 from rim_detector.sim.observed import observations
 from rim_detector.sim.office import Drive, Robot, Scenario
+from scenarios.scoring import f1, model_for
 
 AISLE = 10.0  # m between junctions
 RADIUS = 1.2  # m, of a patch

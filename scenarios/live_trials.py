@@ -7,8 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.graph import PATIENCE
-from benchmarks.live_robot import (
+from rim_detector.detect.rim import Stage
+from rim_detector.nodes.convert import rim_finding
+from rim_detector.offline.replay import replay
+from rim_detector.settings import Settings
+from rim_detector.sim.bag import write_bag
+from rim_detector.sim.office import Scenario, simulate
+from scenarios.graph import PATIENCE
+from scenarios.live_robot import (
     PAPER_TOPICS,
     USUAL_RATES,
     calibrated,
@@ -17,13 +23,7 @@ from benchmarks.live_robot import (
     play_usual_traffic,
     usual_scenario,
 )
-from benchmarks.scoring import f1
-from rim_detector.detect.rim import Stage
-from rim_detector.nodes.convert import rim_finding
-from rim_detector.offline.replay import replay
-from rim_detector.settings import Settings
-from rim_detector.sim.bag import write_bag
-from rim_detector.sim.office import Scenario, simulate
+from scenarios.scoring import f1
 
 NODES = ("context_node", "detector_node")
 

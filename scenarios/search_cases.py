@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.signal import lfilter
 
+from rim_detector.search import Evidence
 from rim_detector.sim.golf import NOISE, golf
 
 
@@ -139,3 +140,7 @@ def laps(seed, noise, shift=0.0, n=1200, d=10):
     return Case(
         context, residuals, [truth], {"x", "y"}, ["x", "y", "time", *map(str, range(d - 3))]
     )
+
+
+def evidence_of(case):
+    return Evidence(case.residuals[:, None], np.ones((len(case.residuals), 1, 1)))

@@ -4,10 +4,10 @@ import numpy as np
 from rosbags import rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from benchmarks.scoring import f1
 from rim_detector.offline.bag import Bag
 from rim_detector.offline.bag_runs import self_calibrate
 from rim_detector.settings import Settings
+from scenarios.scoring import f1
 
 STORE = get_typestore(Stores.ROS2_HUMBLE)
 TYPES = {
