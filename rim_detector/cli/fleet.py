@@ -48,6 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _check(arguments: argparse.Namespace) -> None:
     """Before any long work."""
     from rim_detector import storage
+    from rim_detector.detect import saved
     from rim_detector.fleet.folder import check_apart
     from rim_detector.offline.report.page import check_output
 
@@ -58,7 +59,7 @@ def _check(arguments: argparse.Namespace) -> None:
     if arguments.masks:
         check_apart(arguments.masks, arguments.folder)
     if arguments.rims:
-        storage.check_output(arguments.rims, "rims")
+        storage.check_output(arguments.rims, saved.KIND)
 
 
 def _write(arguments: argparse.Namespace, fleet: Fleet, settings: Settings) -> None:

@@ -31,12 +31,12 @@ class Unexplained:
     """The part of each residual that lies beyond the tolerance and the `known` shifts."""
 
     def __init__(self, window: ResidualWindow, weight: Floats, known: Floats) -> None:
-        self._window, self._weight, self._known = window, weight, known
+        self.window, self.weight, self.known = window, weight, known
 
     def near(self, new: Ints) -> Extent | None:
         """The disc round one of the `new` blocks, or the stretch that ends in one, that stands
         out most. A disc holds every earlier pass too, so a small fault adds up."""
-        window, prior = self._window, self._window.prior
+        window, prior = self.window, self.window.prior
         if not window.smooth or not len(new):
             return None
         if window.sparse:
@@ -56,7 +56,7 @@ class Unexplained:
                 ellipse(prior, c, r * r * np.eye(2)) for c, r in zip(centres, radii, strict=True)
             )
             return self._likeliest([Extent(one) for one in discs if np.isfinite(one.center).all()])
-        z = self._z(index, np.vstack([stretches, apart < radii[:, None]]))
+        z = self.z(index, np.vstack([stretches, apart < radii[:, None]]))
         best = int(z.argmax())
         if z[best] < _STANDS_OUT:
             return None
@@ -65,10 +65,10 @@ class Unexplained:
         since = just_after(window, starts[best] - 1) if starts[best] else -math.inf
         return Extent(Region.everywhere(), ((since, float(window.blocks.time[ends[best]]) + 1e-6),))
 
-    def _z(self, index: Ints, members: np.ndarray) -> Floats:
+    def z(self, index: Ints, members: np.ndarray) -> Floats:
         """The test's z for many sets of blocks at once, without its guard against rough ground."""
-        window, weight = self._window, self._weight[index]
-        low, high = window.allowed(self._known, window.tolerance, index)
+        window, weight = self.window, self.weight[index]
+        low, high = window.allowed(self.known, window.tolerance, index)
         above, below = excesses(window.blocks.residual[index], low, high, weight)
         terms = window.terms[index]
         weighted = terms * weight[..., None] / 2
@@ -80,14 +80,14 @@ class Unexplained:
 
     def anywhere(self, seed: int) -> Extent | None:
         """The most significant region of FS-RIM's, if it is more than noise usually gives."""
-        window, error = self._window, standard_error(self._weight)
+        window, error = self.window, standard_error(self.weight)
         # Where noise exceeds the tolerance, cutting all of that off would waste most of a shift.
         margin = window.tolerance**3 / (window.tolerance**2 + error**2 + 1e-300)
         residual = window.blocks.residual
-        excess = residual - np.clip(residual, *window.allowed(self._known, margin))
+        excess = residual - np.clip(residual, *window.allowed(self.known, margin))
         excess = np.clip(excess, -CLIP * error, CLIP * error)
         # No region can score more than all blocks would with a shift each.
-        axes = np.flatnonzero((self._weight * excess**2).sum(axis=0) / 2 > _MIN_ANOMALY)
+        axes = np.flatnonzero((self.weight * excess**2).sum(axis=0) / 2 > _MIN_ANOMALY)
         if not len(axes):
             return None
         evidence = self._evidence(axes, excess)
@@ -103,7 +103,7 @@ class Unexplained:
             if rank < _TRIED or {*fit.region.features} <= usual
         ]
         if window.sparse:
-            matched = MatchedFilter(excess.sum(axis=1), np.sign(self._weight.sum(axis=1)))
+            matched = MatchedFilter(excess.sum(axis=1), np.sign(self.weight.sum(axis=1)))
             regions += Proposals(window, matched, np.ones(len(window), bool), seed).preferred()
             regions = [_wide_enough(window, one) for one in regions]
         extents = [Extent.of(one, window.prior.clock) for one in (*regions, *sides(window.prior))]
@@ -111,18 +111,18 @@ class Unexplained:
         return self._likeliest(extents)
 
     def _likeliest(self, extents: list[Extent]) -> Extent | None:
-        log_p = [log_p_value(self._window, one, self._weight, self._known) for one in extents]
+        log_p = [log_p_value(self.window, one, self.weight, self.known) for one in extents]
         return extents[np.argmin(log_p)] if min(log_p, default=_LOG_P) < _LOG_P else None
 
     def _evidence(self, axes: Ints, excess: Floats) -> Evidence:
         """Two terms for each residual: more would slow the search and add nothing."""
-        window, n = self._window, len(excess)
+        window, n = self.window, len(excess)
         s1, s2 = np.zeros((n, 2 * len(axes))), np.zeros((n, 2 * len(axes), 2 * len(axes)))
         for index, axis in enumerate(axes):
             prior = window.schema.residual_priors[axis]
             crossed = prior.cross and math.isfinite(prior.likely_gain)
             terms = window.terms[:, axis, [OWN, CROSS if crossed else CONSTANT]]
-            weighted, pair = terms * self._weight[:, axis, None], slice(2 * index, 2 * index + 2)
+            weighted, pair = terms * self.weight[:, axis, None], slice(2 * index, 2 * index + 2)
             s1[:, pair] = weighted * excess[:, axis, None]
             s2[:, pair, pair] = weighted[:, :, None] * terms[:, None, :]
         return Evidence(s1, s2)

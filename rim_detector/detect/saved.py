@@ -32,7 +32,7 @@ from rim_detector.prior import FeaturePrior
 from rim_detector.region import Region
 from rim_detector.settings.detect import DetectSettings
 
-_KIND, _VERSION = "rims", 2
+KIND, _VERSION = "rims", 2
 _EVIDENCE = {"format": "rim_detector/evidence", "version": 1}
 _SCHEMA = (
     "features",
@@ -56,11 +56,11 @@ class Saved(NamedTuple):
 
 def save(path: Path, state: Saved) -> None:
     content = {"next_id": state.next_id, "time": state.time, "rims": [*map(_plain, state.tracks)]}
-    storage.save(path, _KIND, _VERSION, content, large=True)
+    storage.save(path, KIND, _VERSION, content, large=True)
 
 
 def load(path: Path) -> Saved:
-    content = storage.load(path, _KIND, _VERSION, {1: _from_version_1})
+    content = storage.load(path, KIND, _VERSION, {1: _from_version_1})
     try:
         tracks = [_track(entry) for entry in content["rims"]]
         return Saved(tracks, int(content["next_id"]), float(content["time"]))

@@ -32,45 +32,45 @@ class Update:
     """The last `new` blocks of the model's window have not been seen."""
 
     def __init__(self, model: TrackedShifts, lifecycle: Lifecycle, new: int, seed: int) -> None:
-        self._model, self._window, self._lifecycle = model, model.window, lifecycle
-        self._seed, self._new = seed, np.arange(len(model.window) - new, len(model.window))
-        self._changed: dict[Track, None] = {}
-        self._leftovers = np.zeros(len(model.window), bool)
+        self.model, self.window, self.lifecycle = model, model.window, lifecycle
+        self.seed, self._new = seed, np.arange(len(model.window) - new, len(model.window))
+        self.changed: dict[Track, None] = {}
+        self.leftovers = np.zeros(len(model.window), bool)
 
     def run(self, search: bool, thorough: bool, room: int) -> None:
         """`search` runs FS-RIM over the whole window. `room` more RIMs may be confirmed."""
         # Follow the RIMs that the robot has just been in.
-        for track in list(self._model.rows):
-            if track in self._model.rows and track.stage is not Stage.RETIRED:
+        for track in list(self.model.rows):
+            if track in self.model.rows and track.stage is not Stage.RETIRED:
                 self._follow(track, thorough)
 
         # Seek new ones in what those leave unexplained, and choose their features.
-        near = self._window.is_promising(self._new, 1)
-        search = search and self._window.is_promising(slice(None), _PROMISING)
+        near = self.window.is_promising(self._new, 1)
+        search = search and self.window.is_promising(slice(None), _PROMISING)
         for _ in range(_ATTEMPTS * (1 + thorough) * (near or search)):
-            weight = self._model.weight * ~self._leftovers[:, None]
-            unexplained = Unexplained(self._window, weight, self._model.total)
-            seed = unexplained.anywhere(self._seed) if search else None
+            weight = self.model.weight * ~self.leftovers[:, None]
+            unexplained = Unexplained(self.window, weight, self.model.total)
+            seed = unexplained.anywhere(self.seed) if search else None
             search = seed is not None
             if not (seed := seed or (unexplained.near(self._new) if near else None)):
                 break
-            self._start(seed)
+            self.start(seed)
 
         # Test whatever has changed, in its present region. Candidates go first, so that a RIM
         # gets back the part of its shift that a failed one held.
-        changed = sorted(self._changed, key=self._model.anomaly, reverse=True)
+        changed = sorted(self.changed, key=self.model.anomaly, reverse=True)
         for track in sorted(changed, key=lambda one: one.stage is not Stage.CANDIDATE):
-            if track in self._model.rows:
-                self._model.put(track, track.extent)
-                room -= self._lifecycle.judge(track, room > 0)
+            if track in self.model.rows:
+                self.model.put(track, track.extent)
+                room -= self.lifecycle.judge(track, room > 0)
 
     def _follow(self, track: Track, thorough: bool) -> None:
-        model, window, extent = self._model, self._window, track.extent
+        model, window, extent = self.model, self.window, track.extent
         new = self._new[extent.inside(window)[self._new]]
         if not len(new) and not (thorough and track.fresh):
             return
         if track.fixed or not self._remembers(track):
-            self._lifecycle.retire_if_gone(track)
+            self.lifecycle.retire_if_gone(track)
             return
         claimed = new[model.rows[track][new]]
         matched = model.matched_filter(track, *model.cancelling(track))
@@ -78,10 +78,10 @@ class Update:
         denied = not len(claimed) and matched.log_ratio[new].sum() <= 0
         if denied and track.stage is Stage.CANDIDATE and not thorough:
             return
-        self._changed[track] = None
+        self.changed[track] = None
         time = changed_since(window, model.cautious_filter(track), model.rows[track])
-        if time is not None and window.in_order and self._lifecycle.holds_since(track, time):
-            self._lifecycle.restart(track, time)
+        if time is not None and window.in_order and self.lifecycle.holds_since(track, time):
+            self.lifecycle.restart(track, time)
             return
         track.fresh += 0 if denied else len(new)
         surprised = self._is_surprised(track, matched, claimed)
@@ -97,69 +97,69 @@ class Update:
         """Whether blocks contradict a RIM far more than they used to, by a CUSUM."""
         if track.stage is not Stage.CONFIRMED or len(track.extent.spells) > 1 or not len(new):
             return False
-        against, rows = np.maximum(-matched.log_ratio - 1, 0), self._model.rows[track]
+        against, rows = np.maximum(-matched.log_ratio - 1, 0), self.model.rows[track]
         older = np.flatnonzero(rows[: new[0]])
         usual = against[older].sum() / max(len(older), 1)
         track.surprise = max(track.surprise + against[new].sum() - 2 * usual * len(new), 0)
         return track.surprise > 3 + 0.02 * matched.anomaly(rows)
 
-    def _start(self, seed: Extent) -> None:
+    def start(self, seed: Extent) -> None:
         """Make a candidate, unless it only adjusts a known RIM."""
         track = Track(seed)
-        self._model.put(track, seed)
-        rows = self._model.rows[track]
-        self._model.measure_noise()
+        self.model.put(track, seed)
+        rows = self.model.rows[track]
+        self.model.measure_noise()
         # Choosing features is the costly step, and every large shift stands out in the other kinds.
-        if shows := track.beta.any() and self._model.is_best_kind(track):
+        if shows := track.beta.any() and self.model.is_best_kind(track):
             self._reshape(track)
             shows = track.beta.any()
-        if track in self._model.rows and (not shows or self._lifecycle.parent_of(track)):
-            rows = rows | self._model.rows[track]
-            self._model.remove(track)
-        elif track in self._model.rows:
+        if track in self.model.rows and (not shows or self.lifecycle.parent_of(track)):
+            rows = rows | self.model.rows[track]
+            self.model.remove(track)
+        elif track in self.model.rows:
             # A RIM that it overlaps may have been fitted to some of its shift.
-            known = [one for one in self._model.overlapping(track) if one.stage is Stage.CONFIRMED]
-            self._model.backfit([*known, track], _SWEEPS)
-            self._changed |= dict.fromkeys(one for one in known if not one.fixed)
-        self._leftovers |= rows
+            known = [one for one in self.model.overlapping(track) if one.stage is Stage.CONFIRMED]
+            self.model.backfit([*known, track], _SWEEPS)
+            self.changed |= dict.fromkeys(one for one in known if not one.fixed)
+        self.leftovers |= rows
 
     def _reshape(self, track: Track, outline_only: bool = False) -> None:
         """Choose its features afresh. A confirmed RIM takes others only if they pass the test."""
-        model, clock = self._model, self._window.prior.clock
+        model, clock = self.model, self.window.prior.clock
         if (wider := model.split_off(track, Track)) is not None:
             self._reshape(wider)
             if track not in model.rows:
                 return
-        best = Selection(model, track, self._seed).best(outline_only=outline_only)
+        best = Selection(model, track, self.seed).best(outline_only=outline_only)
         members = sorted([track, *best.absorbed], key=lambda one: one.seniority)
         features = best.extent.published(clock).features
         changes = (one.stage is Stage.CONFIRMED and one.rim.features != features for one in members)
         # Any few events fit some small region best, so theirs must always pass.
-        if any(changes) or self._window.sparse:
+        if any(changes) or self.window.sparse:
             others = model.settled(*members)
-            alone = JointShiftModel(self._window, [one for one in model.rows if one not in members])
+            alone = JointShiftModel(self.window, [one for one in model.rows if one not in members])
             for extent in best.extents:
                 alone.put(Track(extent), extent)
             weight = alone.noise_weight(FOR_TESTING)
-            if log_p_value(self._window, best.extent, weight, others, True) > WITHDRAWN:
+            if log_p_value(self.window, best.extent, weight, others, True) > WITHDRAWN:
                 best = replace(
                     best, extents=[track.extent], rows=[model.rows[track]], rivals=track.rivals
                 )
                 members = [track]
         for one in model.cancelling(track):
             if one.stage is not Stage.RETIRED:
-                self._changed[one] = None
+                self.changed[one] = None
         heirs = adopt(model, members, best, Track)
         for one in heirs:
             one.fitted, one.fresh, one.surprise = int(model.rows[one].sum()), 0, 0.0
-            self._changed[one] = None
+            self.changed[one] = None
         for one in members:
             if one not in heirs:
-                self._lifecycle.merge(one, heirs[0])
+                self.lifecycle.merge(one, heirs[0])
 
     def _remembers(self, track: Track) -> bool:
         """Its blocks may be gone, as after a recalibration. A few new ones must not redraw it."""
-        inside = int(self._model.rows[track].sum())
-        if track.fitted and track.rim.features and len(self._window) - inside < MIN_OUTSIDE:
+        inside = int(self.model.rows[track].sum())
+        if track.fitted and track.rim.features and len(self.window) - inside < MIN_OUTSIDE:
             return False
         return inside >= min(track.fitted, KEPT_PER_RIM) / 2

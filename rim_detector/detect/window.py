@@ -46,7 +46,7 @@ class ResidualWindow:
     unknown: Bools | bool = False  # (k,) whether a residual came with no covariance
     vouched: bool = True  # whether its source has measured the noise, so that more is a finding
     period: float = np.inf  # s between updates
-    _known: dict[Any, Any] = field(default_factory=dict, repr=False)
+    cache: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.blocks)
@@ -89,11 +89,11 @@ class ResidualWindow:
 
     def columns(self, names: tuple[str, ...]) -> Floats:
         """Not to be written to: each set is copied out of the context only once."""
-        if names not in self._known:
+        if names not in self.cache:
             values = self.blocks.context.T[[self.names.index(name) for name in names]]
             values[np.isinf(values)] = np.nan
-            self._known[names] = values.T
-        return self._known[names]
+            self.cache[names] = values.T
+        return self.cache[names]
 
     def radius_squared(self, region: Region) -> Floats:
         """Below 1 for the blocks inside. A region in other features holds none."""
@@ -102,9 +102,9 @@ class ResidualWindow:
 
     def inside(self, region: Region) -> Bools:
         """Not to be written to either."""
-        if region not in self._known:
-            self._known[region] = self.radius_squared(region) < 1
-        return self._known[region]
+        if region not in self.cache:
+            self.cache[region] = self.radius_squared(region) < 1
+        return self.cache[region]
 
     @cached_property
     def positions(self) -> Floats:

@@ -171,5 +171,5 @@ def _search(task: _Task, pool: Pool, site: SiteKey | None) -> tuple[list[Finding
             window.blocks.erase(rows, one.rim.kind)
     if rest.sum() < _LEAST:
         return [], 0.0
-    window = replace(window, blocks=window.blocks[rest], _known={})
+    window = replace(window, blocks=window.blocks[rest], cache={})
     return search(window, task.alpha, task.settings.seed)

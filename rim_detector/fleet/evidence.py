@@ -26,7 +26,7 @@ from rim_detector.arrays import Floats
 from rim_detector.detect.blocks import BLOCK, Blocks, average
 from rim_detector.errors import RimError
 from rim_detector.fault import StandingFault
-from rim_detector.model.nominal import NominalModel, _parse
+from rim_detector.model.nominal import NominalModel, parse
 from rim_detector.observations import Observations, Schema, State, Status
 from rim_detector.observe import depth
 from rim_detector.region import PLACE
@@ -286,7 +286,7 @@ def _segment(entry: dict[str, Any], table: Any) -> Segment:
         np.isfinite(arrays[one]).all() for one in ("time", "residual", "predicted", "weight")
     ):
         raise ValueError("some of its numbers are not finite")
-    model = _parse(NominalModel(), entry["model"], "model.") if entry["model"] else None
+    model = parse(NominalModel(), entry["model"], "model.") if entry["model"] else None
     return Segment(schema, model, Blocks(**arrays))
 
 

@@ -60,14 +60,14 @@ def _finding(track: Track, view: ResidualWindow) -> Finding:
 class _PooledUpdate(Update):
     def everywhere(self) -> list[Track]:
         """Start from one seed after another, for as long as they lead to RIMs."""
-        model = self._model
+        model = self.model
         passed: dict[Track, None] = {}
         in_vain = 0
         for seed in self._seeds():
-            self._changed.clear()
-            self._start(seed)
+            self.changed.clear()
+            self.start(seed)
             before = len(passed)
-            for track in sorted(self._changed, key=model.anomaly, reverse=True):
+            for track in sorted(self.changed, key=model.anomaly, reverse=True):
                 if track in model.rows and self._passes(track):
                     passed[track] = None
             in_vain = 0 if len(passed) > before else in_vain + 1
@@ -77,20 +77,20 @@ class _PooledUpdate(Update):
         return [one for one in passed if one in model.rows or one.stage is Stage.RETIRED]
 
     def _seeds(self) -> Iterator[Extent]:
-        model, window = self._model, self._window
+        model, window = self.model, self.window
 
         def rest() -> Seeds:
-            return Seeds(window, model.weight * ~self._leftovers[:, None], model.total)
+            return Seeds(window, model.weight * ~self.leftovers[:, None], model.total)
 
         searched = None  # the RIMs beside which FS-RIM last ran
         for seed in rest().ranked():
             if seed:
-                tried = self._leftovers[seed.rows(window)].mean() > 0.5
+                tried = self.leftovers[seed.rows(window)].mean() > 0.5
                 if not tried and (not model.rows or rest().stands_out(seed)):
                     yield seed
             elif searched != [*model.rows]:
                 searched = [*model.rows]
-                if rest().stands_out(None) and (seed := rest().anywhere(self._seed)):
+                if rest().stands_out(None) and (seed := rest().anywhere(self.seed)):
                     yield seed
         # Events that are frequent everywhere stand out nowhere.
         everywhere = Extent(Region.everywhere())
@@ -98,13 +98,13 @@ class _PooledUpdate(Update):
             yield everywhere
 
     def _passes(self, track: Track) -> bool:
-        model = self._model
+        model = self.model
         model.put(track, track.extent)
-        self._lifecycle.judge(track, True)
+        self.lifecycle.judge(track, True)
         if track.stage is Stage.CANDIDATE:
             if track in model.rows:
                 model.remove(track)
             return False
         if track.rim.is_place:
-            self._leftovers |= surroundings(self._window, track.extent.region)
+            self.leftovers |= surroundings(self.window, track.extent.region)
         return True

@@ -37,7 +37,7 @@ class Seeds(Unexplained):
         None says that a range of some feature does.
         """
         partitions = [*self._squares(), *self._ranges(), *self._stretches()]
-        if not len(index := np.flatnonzero(self._weight.any(axis=1))):
+        if not len(index := np.flatnonzero(self.weight.any(axis=1))):
             return
         labels = np.array([one[index] for one, _ in partitions])
         firsts = np.cumsum([0, *labels.max(axis=1) + 1])
@@ -53,15 +53,15 @@ class Seeds(Unexplained):
         """Whether a seed still does, once some RIMs are known."""
         if seed is None:
             return None in self.ranked()
-        index = np.flatnonzero(seed.rows(self._window) & self._weight.any(axis=1))
+        index = np.flatnonzero(seed.rows(self.window) & self.weight.any(axis=1))
         return bool(len(index) and self._lead(index, np.ones((1, len(index))))[0] > -1)
 
     def _lead(self, index: Ints, members: np.ndarray) -> Floats:
         """By how much each group's z exceeds what stands out."""
-        if not isinstance(window := self._window, EventWindow):
-            return self._z(index, members) - _STANDS_OUT
+        if not isinstance(window := self.window, EventWindow):
+            return self.z(index, members) - _STANDS_OUT
         # Too sparse for the usual z, so this is that of a Poisson count.
-        at_risk = window.at_risk[index] & (self._known[index] == 0)
+        at_risk = window.at_risk[index] & (self.known[index] == 0)
         count, exposure = (members @ (1.0 * (at_risk & a)) for a in (window.onsets[index], True))
         expected = exposure * window.onsets.sum(axis=0) / (window.at_risk.sum(axis=0) + 1)
         surprise = count * np.log((count + 1e-9) / (expected + 1e-9)) - count + expected
@@ -69,7 +69,7 @@ class Seeds(Unexplained):
         return z.max(axis=1) - _EVENTS_STAND_OUT
 
     def _squares(self) -> Iterator[Partition]:
-        window, lane = self._window, self._window.prior.lane
+        window, lane = self.window, self.window.prior.lane
 
         def disc(rows: Ints) -> Region:
             points = window.positions[rows]
@@ -89,7 +89,7 @@ class Seeds(Unexplained):
 
     def _ranges(self) -> Iterator[Partition]:
         """Of each feature, and of the commands' sizes together, as in slow turns on the spot."""
-        window, prior = self._window, self._window.prior
+        window, prior = self.window, self.window.prior
         together = np.zeros(len(window), int)
         for size in np.abs(np.nan_to_num(window.columns(prior.signed))).T:
             together = together * (len(_SIZES) + 1) + _binned(size, _SIZES)
@@ -100,12 +100,12 @@ class Seeds(Unexplained):
                 yield _binned(window.columns((name,))[:, 0], cuts), None
 
     def _stretches(self) -> Iterator[Partition]:
-        number = np.arange(len(self._window))
-        if self._window.in_order:
+        number = np.arange(len(self.window))
+        if self.window.in_order:
             yield number // _STRETCH, lambda rows: self._during(rows, Region.everywhere())
 
     def _during(self, rows: Ints, region: Region) -> Extent:
-        first, last = self._window.blocks.time[rows[[0, -1]]].tolist()
+        first, last = self.window.blocks.time[rows[[0, -1]]].tolist()
         return Extent(region, ((first - 1e-3, last + 1e-3),))
 
 

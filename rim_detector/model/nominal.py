@@ -117,7 +117,7 @@ class NominalModel:
     def load(path: Path | str) -> NominalModel:
         content = storage.load(Path(path), KIND, _VERSION, {1: lambda old: old | _UNCHECKED})
         with naming(path):
-            model = _parse(NominalModel(), content, "")
+            model = parse(NominalModel(), content, "")
             if len(model.residuals) > MAX_RESIDUALS:
                 raise RimError(f"sources and effort must be at most {MAX_RESIDUALS} residuals")
         return model
@@ -127,7 +127,7 @@ class NominalModel:
         content = json.loads(
             json.dumps(self.content()), parse_float=lambda text: float(f"{float(text):.4g}")
         )
-        return replace(_parse(self, content, ""), faults=self.faults)
+        return replace(parse(self, content, ""), faults=self.faults)
 
 
 def _plain(value: Any) -> Any:
@@ -140,7 +140,7 @@ def _plain(value: Any) -> Any:
     return None if value == inf else value
 
 
-def _parse(like: Any, content: Any, where: str) -> Any:
+def parse(like: Any, content: Any, where: str) -> Any:
     """A dataclass of the same type as `like`, with every field given and within its range."""
     if not isinstance(content, dict):
         raise RimError(f"{where.rstrip('.')} must be a mapping")
@@ -158,11 +158,11 @@ def _parse(like: Any, content: Any, where: str) -> Any:
         elif name == "sources":
             values[name] = _parse_sources(value)
         elif name == "effort":
-            values[name] = _parse(Effort(), value, "effort.")
+            values[name] = parse(Effort(), value, "effort.")
         elif name == "faults":
             values[name] = _parse_faults(value)
         else:
-            values[name] = _parse(getattr(like, name), value, f"{where}{name}.")
+            values[name] = parse(getattr(like, name), value, f"{where}{name}.")
     return type(like)(**values)
 
 
@@ -191,4 +191,4 @@ def _parse_sources(content: Any) -> dict[str, Source]:
     for name in content:
         if not (isinstance(name, str) and is_source(name)):
             raise RimError(f"sources.{name} is not a known residual")
-    return {name: _parse(Source(), one, f"sources.{name}.") for name, one in content.items()}
+    return {name: parse(Source(), one, f"sources.{name}.") for name, one in content.items()}

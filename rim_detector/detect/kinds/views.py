@@ -28,7 +28,7 @@ class Views:
             stopped = ~compared & (blocks.events > 0).any(axis=1)
             near = np.convolve(stopped, np.ones(_BEFORE + _AFTER + 1))[_BEFORE:-_AFTER]
             blocks.weight[near > 0] = 0
-            self._compared = replace(window, blocks=blocks[compared], _known={})
+            self._compared = replace(window, blocks=blocks[compared], cache={})
         self._shifts: Floats | float = 0.0
 
     def explain(self, window: ResidualWindow, fitted: Floats) -> None:
