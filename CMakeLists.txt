@@ -13,12 +13,13 @@ include(cmake/mend_wheel_includes.cmake)
 
 # ament_python_install_package would clash with the Python package that rosidl generates.
 install(DIRECTORY rim_detector/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}
-  PATTERN __pycache__ EXCLUDE)
+  PATTERN __pycache__ EXCLUDE PATTERN _kernels EXCLUDE)
 foreach(node behavior_node context_node detector_node sim_robot)
   install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${node})
 endforeach()
 install(PROGRAMS scripts/rim-detector DESTINATION bin)
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+include(cmake/compile_kernels.cmake)
 
 if(BUILD_TESTING)
   find_package(ament_cmake_pytest REQUIRED)

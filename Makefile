@@ -13,7 +13,7 @@ BENCHMARKS := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 SHELL := bash
 .SHELLFLAGS := -e -o pipefail -c
 .SECONDARY:
-.PHONY: help demo test lint pytest build stand-ins kernels bench docs clean
+.PHONY: help demo test lint pytest build stand-ins bench docs clean
 
 # Without stored bytecode, each generator of messages and each node would spend seconds on imports.
 export PYTHONDONTWRITEBYTECODE :=
@@ -59,7 +59,7 @@ lint: $(VENV)/.lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-pytest: build stand-ins $(VENV)/.test $(if $(PARALLEL),kernels)
+pytest: build stand-ins $(VENV)/.test
 	$(IN_WORKSPACE) && $(TEST_VARIABLES) python -m pytest $(PARALLEL) $(PYTEST_ARGS)
 
 build: $(VENV)/.runtime ## Build the ROS package into install/
@@ -67,10 +67,6 @@ build: $(VENV)/.runtime ## Build the ROS package into install/
 
 stand-ins: $(VENV)/.runtime
 	$(if $(STAND_INS),$(COLCON) --paths $(STAND_INS)/* --cmake-args $(JOIN) -DPYTHON_ONLY=ON)
-
-# Once, or each worker and each node would compile them at the same time.
-kernels: $(VENV)/.runtime
-	$(VENV)/bin/python -m scripts.compile_kernels
 
 bench: $(addprefix bench-,$(BENCHMARKS)) ## Print all benchmarks, or one: bench-NAME BENCH_ARGS=--quick
 
@@ -85,7 +81,7 @@ docs: $(VENV)/.runtime ## Write docs/settings.md from the declarations
 	$(VENV)/bin/python -m scripts.settings_page > docs/settings.md
 
 clean: ## Remove what the other targets made
-	rm -rf .venv .venv-oldest .venv-peers .venv-uv build install log out
+	rm -rf .venv .venv-oldest .venv-peers .venv-uv build install log out rim_detector/_kernels
 
 $(VENV)/.runtime: requirements/runtime.txt requirements/build.txt requirements/$(WHEELS).txt
 	$(NEW_VENV) $(VENV)

@@ -13,9 +13,21 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from setuptools import Distribution, setup
+from setuptools.command.build_py import build_py
 from setuptools.command.install import install
 
 ROOT = Path(__file__).parent.resolve()
+
+
+class BuildWithKernels(build_py):
+    """Also compiles the kernels. Should that fail, they are compiled on first use."""
+
+    def run(self):
+        super().run()
+        if not getattr(self, "editable_mode", False):
+            command = [sys.executable, "-B", "-m", "rim_detector.cli", "compile"]
+            if subprocess.run(command, cwd=self.build_lib).returncode:
+                self.warn("the kernels are not compiled; run `rim-detector compile`")
 
 
 class RosDistribution(Distribution):
@@ -34,6 +46,7 @@ class InstallWithRos(install):
                 "BUILD_TESTING": "OFF",
                 "CMAKE_INSTALL_PREFIX": prefix,
                 "CMAKE_PREFIX_PATH": os.environ["AMENT_PREFIX_PATH"].replace(os.pathsep, ";"),
+                "COMPILE_KERNELS": "OFF",  # build_py has
                 "Python3_EXECUTABLE": sys.executable,
             }
             defines = [f"-D{name}={value}" for name, value in options.items()]
@@ -57,10 +70,10 @@ def requirements(name):
     return (ROOT / "requirements" / f"{name}.txt").read_text().splitlines()
 
 
-with_ros = {"distclass": RosDistribution, "cmdclass": {"install": InstallWithRos}}
 sees_ros = "AMENT_PREFIX_PATH" in os.environ and find_spec("rosidl_adapter")
 setup(
     install_requires=requirements("runtime"),
     extras_require={"fleet": requirements("fleet")},
-    **(with_ros if sees_ros else {}),
+    cmdclass={"build_py": BuildWithKernels} | ({"install": InstallWithRos} if sees_ros else {}),
+    distclass=RosDistribution if sees_ros else Distribution,
 )

@@ -24,6 +24,7 @@ COMMANDS = {
     "scan": "Search a table for regions",
     "simulate": "Write a simulated run as a bag",
     "behavior": "Learn, score or compare behavior with HMMs",
+    "compile": "Compile the kernels now, so that the first start is quick",
 }
 
 

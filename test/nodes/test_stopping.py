@@ -35,7 +35,8 @@ def test_while_it_imports(graph):
 
 
 def test_while_it_compiles(graph):
-    graph.start("detector_node", NUMBA_CACHE_DIR=str(graph.folder / "empty"))
+    empty = str(graph.folder / "empty")  # and the installed kernels are for another CPU
+    graph.start("detector_node", NUMBA_CACHE_DIR=empty, NUMBA_CPU_NAME="generic")
     graph.rims()
     assert graph.end("detector_node") in (0, -signal.SIGALRM)
     assert "Traceback" not in graph.log("detector_node")
