@@ -12,7 +12,7 @@ from rim_detector.errors import RimError
 from rim_detector.observations import Observations, State, Status
 
 
-class Watch:
+class ObservationMonitor:
     def __init__(self, model: BehaviorModel, margin: float) -> None:
         self.monitor = Monitor(model, margin)
         self.latest: Scores | None = None  # the last batch that had any

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from rim_detector.behavior.comparison import Comparison
     from rim_detector.behavior.model import BehaviorModel
     from rim_detector.behavior.monitor import Scores
-    from rim_detector.offline.behavior_runs import Run
+    from rim_detector.offline.behavior_runs import BehaviorRun
     from rim_detector.settings import Settings
 
 Result = tuple[str, dict[str, Any]]  # as text, and as JSON
@@ -123,7 +123,7 @@ def _judge(arguments: argparse.Namespace, settings: Settings) -> int:
     return gate.conclude(text, content, {"behavior": findings}, run.blind)
 
 
-def _scored(model: BehaviorModel, run: Run, scores: Scores) -> Result:
+def _scored(model: BehaviorModel, run: BehaviorRun, scores: Scores) -> Result:
     from rim_detector.behavior.words import main_shares
     from rim_detector.offline.report.page import counted
 

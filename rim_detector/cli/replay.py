@@ -71,10 +71,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _judge(result: Replay, accepted: Accepted) -> dict[str, list[Finding]]:
     from rim_detector.offline.gate.faults import judge_faults
-    from rim_detector.offline.gate.rims import Rows, judge_rims
+    from rim_detector.offline.gate.rims import JudgedRows, judge_rims
 
     regions = [*(rim.region for rim in result.findings), *(one.region for one in accepted.rims)]
-    rows = Rows.of_run(result.batches(), (name for one in regions for name in one.features))
+    rows = JudgedRows.of_run(result.batches(), (name for one in regions for name in one.features))
     return {
         "faults": judge_faults(result.status.faults, accepted.faults),
         "rims": judge_rims(result.findings, rows, accepted.rims) if rows else [],

@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from rim_detector.offline.gate.rims import Rows, judge_rims
+    from rim_detector.offline.gate.rims import JudgedRows, judge_rims
     from rim_detector.offline.report.page import check_output, counted
     from rim_detector.offline.table_roles import FEW_ROWS
 
@@ -72,7 +72,9 @@ def run(arguments: argparse.Namespace) -> int:
         "notes": notes,
         "rims": [rim.content() for rim in rims],
     }
-    judged = gate.is_wanted and judge_rims(rims, Rows.of_table(roles, rims), gate.accepted.rims)
+    judged = gate.is_wanted and judge_rims(
+        rims, JudgedRows.of_table(roles, rims), gate.accepted.rims
+    )
     status = gate.conclude("\n".join(lines), content, {"rims": judged or []}, no_verdict)
     if arguments.report:
         from rim_detector.offline.report.scan import write_scan_report

@@ -6,7 +6,7 @@ import math
 from pathlib import Path
 
 from rim_detector.behavior.model import BehaviorModel
-from rim_detector.behavior.watch import Watch
+from rim_detector.behavior.watch import ObservationMonitor
 from rim_detector.errors import RimError
 from rim_detector.msg import Behavior
 from rim_detector.nodes.base import LATCHED, RimNode, every, header, run
@@ -21,7 +21,9 @@ class BehaviorNode(RimNode):
         settings = self.settings.behavior
         if not settings.model:
             raise RimError("set behavior.model to a file from `rim-detector behavior learn`")
-        self._watch = Watch(BehaviorModel.load(Path(settings.model).expanduser()), settings.margin)
+        self._watch = ObservationMonitor(
+            BehaviorModel.load(Path(settings.model).expanduser()), settings.margin
+        )
         self._publisher = self.create_publisher(Behavior, "rim/behavior", LATCHED)
         self._source = ObservationSubscriber(self, self._add, self.settings.live.timeout)
         every(self, 1.0, self._publish)

@@ -48,11 +48,8 @@ class ContextNode(RimNode):
         every(self, FLUSH_PERIOD, self._flush)
 
     def status(self) -> Status:
-        status, discovery, inbox = (
-            self._observer.status(self._inbox.now),
-            self._discovery,
-            self._inbox,
-        )
+        discovery, inbox = self._discovery, self._inbox
+        status = self._observer.status(inbox.now)
         if inbox.sim_time and not inbox.now:
             status = replace(
                 status, state=State.WAITING, reason="use_sim_time is set; no /clock yet"

@@ -37,7 +37,7 @@ from rim_detector.settings import Settings
 from rim_detector.srv import DismissRim, QueryRims
 
 _PLOTTED_ROWS = 500  # of one batch
-_DISMISS_PATIENCE = 120.0  # s; the first search after a start may have to compile
+_DISMISS_PATIENCE = 120.0  # s; a search may be under way
 
 
 class _EngineLog(logging.Handler):

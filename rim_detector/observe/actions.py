@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from rim_detector.arrays import Floats
-from rim_detector.observe.aligner import Rows
+from rim_detector.observe.aligner import AlignedRows
 from rim_detector.observe.clock import GAP
 from rim_detector.observe.localisation import AT_REST
+from rim_detector.observe.readings import Readings
 from rim_detector.observe.required import require_fields
-from rim_detector.observe.series import Series
 from rim_detector.observe.topics import GOALS, RECOVERIES
 
 _ACTIVE, _ABORTED = (1, 2, 3), 6  # of action_msgs/GoalStatus: accepted, executing, canceling
@@ -29,7 +29,7 @@ class Actions:
         self._goals: dict[str, dict[bytes, int]] = {}  # by role: the status of each id
         self._busy: set[str] = set()  # the roles that have an active goal
         self._counts = [math.nan, math.nan]  # of aborts and recoveries; NaN without a topic
-        self._series = Series()  # of the counts, and whether any action is busy
+        self._series = Readings()  # of the counts, and whether any action is busy
         self._counted = np.zeros((1, 2))  # by the last row
 
     def readers(self) -> dict[str, Callable[[Any, float], None]]:
@@ -41,7 +41,7 @@ class Actions:
                 self._counts[column] = 0
                 self._series.add(now, (*self._counts, bool(self._busy)))
 
-    def events(self, rows: Rows) -> Floats:
+    def events(self, rows: AlignedRows) -> Floats:
         """(n, 2) aborted goals and recoveries, as in Observations.events."""
         readings, index = self._series.latest(rows.log.time, math.inf)
         table = np.array([*readings, (math.nan, math.nan, False)])[index]

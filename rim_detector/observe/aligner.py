@@ -19,9 +19,9 @@ from rim_detector.observe.commands import Commands
 from rim_detector.observe.fields import Field
 from rim_detector.observe.localisation import Localisation, Places
 from rim_detector.observe.mounts import Mounts
-from rim_detector.observe.odometry import Odometry, Sample
+from rim_detector.observe.odometry import Odometry, OdometrySample
+from rim_detector.observe.readings import Readings
 from rim_detector.observe.required import require_fields
-from rim_detector.observe.series import Series
 from rim_detector.observe.sim_time import SimTime
 from rim_detector.observe.traffic import Traffic
 from rim_detector.settings import Settings
@@ -29,7 +29,7 @@ from rim_detector.settings import Settings
 WARM_UP = 10.0  # s in which topics are still being found
 
 
-class Cause(IntEnum):
+class Exclusion(IntEnum):
     """Why a row is unusable. The highest that applies is given."""
 
     NONE = 0
@@ -40,11 +40,11 @@ class Cause(IntEnum):
     REPLAYED = 5
 
 
-class Rows(NamedTuple):
+class AlignedRows(NamedTuple):
     log: MotionLog
     command: Floats  # (n, 3) the last one received; zeros once the robot has stopped without one
     moving: Bools  # by the odometry or by a fresh command
-    cause: Ints
+    exclusion: Ints
     seconds: Floats  # that each row stands for
     spacing: Floats  # s between rows, lately
     places: Places
@@ -64,7 +64,7 @@ class Aligner:
         self.choice = CommandChoice(self._commands, settings.observe.command_hold)
         self.mounts = Mounts(self.odometry)
         self._channels = Channels(settings.observe, self.mounts)
-        self._is_paused, self._pauses = Field(settings.observe.pause_field), Series()
+        self._is_paused, self._pauses = Field(settings.observe.pause_field), Readings()
         self._last_time = -math.inf
         self.readers: dict[str, Callable[[Any, float], None]] = {
             "command": lambda message, now: self._commands.add(self._commands.read(message), now),
@@ -111,7 +111,7 @@ class Aligner:
         self.odometry.add(message, self.now)
         self.choice.add_odometry(self.odometry.twist, self.now)
 
-    def take(self, now: float) -> Rows | None:
+    def take(self, now: float) -> AlignedRows | None:
         """The rows that are settled by `now`; an infinite `now` takes all."""
         samples = self.odometry.take(now if now == math.inf else self.advance(now))
         if not samples:
@@ -127,13 +127,13 @@ class Aligner:
         commanded, held = ~np.isnan(held[:, 0]), np.where(np.isnan(held), 0.0, held)
         rolling, overdue = np.array([sample.rolling for sample in samples]), time > expiry
         held[overdue & ~rolling] = 0.0
-        cause = self._causes(samples, time, rolling & overdue)
-        usable = commanded & (cause == Cause.NONE)
+        exclusion = self._exclusions(samples, time, rolling & overdue)
+        usable = commanded & (exclusion == Exclusion.NONE)
         log = MotionLog(command_time, command, time, twist, usable, channels)
         steps, self._last_time = np.diff(time, prepend=self._last_time), time[-1]
         seconds = np.minimum(steps, GAP) * np.isfinite(steps)
         spacing = np.array([sample.spacing for sample in samples])
-        return Rows(log, held, rolling | moving(held), cause, seconds, spacing, places)
+        return AlignedRows(log, held, rolling | moving(held), exclusion, seconds, spacing, places)
 
     def problems(self, now: float) -> list[str]:
         """What is wrong with the inputs now."""
@@ -170,13 +170,15 @@ class Aligner:
             "jumps back in time": self._timeline.jumps,
         }
 
-    def _causes(self, samples: list[Sample], time: Floats, uncommanded: Bools) -> Ints:
+    def _exclusions(self, samples: list[OdometrySample], time: Floats, uncommanded: Bools) -> Ints:
         # A base stops a little before it says so.
         pauses, index = self._pauses.latest(time + LOOKAHEAD, math.inf)
-        cause = np.where([sample.disturbed for sample in samples], Cause.DISTURBED, Cause.NONE)
-        cause[uncommanded] = Cause.NO_COMMAND
+        exclusion = np.where(
+            [sample.disturbed for sample in samples], Exclusion.DISTURBED, Exclusion.NONE
+        )
+        exclusion[uncommanded] = Exclusion.NO_COMMAND
         doubts, doubt = self.choice.doubts.latest(time + LOOKAHEAD, math.inf)
-        cause[np.array([*doubts, False])[doubt]] = Cause.OTHER_COMMAND
-        cause[np.array([*pauses, False])[index]] = Cause.PAUSED
-        cause[[sample.replayed for sample in samples]] = Cause.REPLAYED
-        return cause
+        exclusion[np.array([*doubts, False])[doubt]] = Exclusion.OTHER_COMMAND
+        exclusion[np.array([*pauses, False])[index]] = Exclusion.PAUSED
+        exclusion[[sample.replayed for sample in samples]] = Exclusion.REPLAYED
+        return exclusion

@@ -14,7 +14,7 @@ from rim_detector.model.motion import VX, MotionLog
 from rim_detector.model.nominal import NominalModel
 from rim_detector.model.screening import echoes
 from rim_detector.model.source import WHEEL
-from rim_detector.observe.aligner import Cause, Rows
+from rim_detector.observe.aligner import AlignedRows, Exclusion
 
 MAX_ROWS = 400_000
 _ECHO_SECONDS = 15.0
@@ -32,9 +32,9 @@ class MotionRecord:
         self._rows = 0
         self._moved_at = -math.inf
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: AlignedRows) -> None:
         log = rows.log
-        active = rows.moving & (rows.cause <= Cause.DISTURBED)
+        active = rows.moving & (rows.exclusion <= Exclusion.DISTURBED)
         moved_at = np.maximum.accumulate(np.where(active, log.time, self._moved_at))
         self._moved_at = moved_at[-1]
         if (keep := log.time < moved_at + _TAIL).any():
@@ -88,7 +88,7 @@ class Calibrator:
         self._executor = executor
         self._job: Future[NominalModel] | None = None
 
-    def add(self, rows: Rows) -> NominalModel | None:
+    def add(self, rows: AlignedRows) -> NominalModel | None:
         """The model, once it is there."""
         self.record.add(rows)
         try:
@@ -122,7 +122,7 @@ class EchoCheck:
         self._model = model
         self._record: MotionRecord | None = MotionRecord(_ECHO_SECONDS)
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: AlignedRows) -> None:
         if (record := self._record) is None:
             return
         record.add(rows)

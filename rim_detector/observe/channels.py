@@ -14,10 +14,10 @@ import numpy as np
 from rim_detector.arrays import Floats
 from rim_detector.model.effort import JOINT_EFFORT, POWER, TORQUE, along_motion
 from rim_detector.model.source import WHEEL
-from rim_detector.observe.clock import GAP, Pacer, stamp_of
+from rim_detector.observe.clock import GAP, Dejitter, stamp_of
 from rim_detector.observe.commands import MAX_VALUE
 from rim_detector.observe.mounts import Mounts
-from rim_detector.observe.series import Series
+from rim_detector.observe.readings import Readings
 from rim_detector.settings.observe import ObserveSettings
 
 MAX_WHEELS = 8
@@ -31,15 +31,15 @@ class Channels:
         self._mounts = mounts
         self._imu = self._joints = self._too_many = False  # whether any such has come
         self._named_wheels = settings.wheels
-        self._series: dict[str, Series] = defaultdict(Series)
-        self._power = Series()
-        self._pacers: dict[str, Pacer] = defaultdict(Pacer)
+        self._series: dict[str, Readings] = defaultdict(Readings)
+        self._power = Readings()
+        self._dejitters: dict[str, Dejitter] = defaultdict(Dejitter)
         self._angles: dict[str, tuple[float, float]] = {}  # each wheel's last time and position
 
     def add_imu(self, message: Any, now: float) -> None:
         self._imu = True
         if message.angular_velocity_covariance[0] != -1:  # which means "no gyro"
-            time = self._pacers["gyro_wz"].time(stamp_of(message), now)
+            time = self._dejitters["gyro_wz"].time(stamp_of(message), now)
             rate, up = message.angular_velocity, self._mounts.rotation("imu", message)[2]
             # A gyro with one axis may leave the others NaN.
             parts = zip(up, (rate.x, rate.y, rate.z), strict=True)
@@ -51,7 +51,7 @@ class Channels:
             if not self._is_wheel(joint):
                 continue
             name = WHEEL + joint
-            time = self._pacers[name].time(stamp_of(message), now)
+            time = self._dejitters[name].time(stamp_of(message), now)
             speed, angle = _entry(message.velocity, index), _entry(message.position, index)
             then, before = self._angles.get(joint, (-math.inf, math.nan))
             if (

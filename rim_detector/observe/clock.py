@@ -41,7 +41,7 @@ class Timeline:
         return self.now
 
 
-class Pacer:
+class Dejitter:
     """When one topic's messages were measured, on the receiver's timeline."""
 
     def __init__(self) -> None:

@@ -10,8 +10,9 @@ import numpy as np
 
 from rim_detector.observe.clock import GAP
 from rim_detector.observe.command_fit import BLOCK, STEP, CommandFit
-from rim_detector.observe.commands import Commands, Twist
-from rim_detector.observe.series import Series
+from rim_detector.observe.commands import Commands
+from rim_detector.observe.geometry import Twist
+from rim_detector.observe.readings import Readings
 from rim_detector.observe.topics import is_usual_command
 
 _MARGIN = 25  # blocks' worth of noise by which one fit must beat another
@@ -35,7 +36,7 @@ class CommandChoice:
 
     def __init__(self, commands: Commands, hold: float) -> None:
         self.topic = ""
-        self.doubts = Series()  # true while the base may be obeying another topic
+        self.doubts = Readings()  # true while the base may be obeying another topic
         # Is told, after each block, of the topics that another seems to have overridden.
         self.on_block: Callable[[float, list[str]], None] | None = None
         self._commands, self._hold = commands, hold

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import statistics
 from collections import deque
 from typing import Any
 
@@ -12,13 +11,12 @@ import numpy as np
 from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
 from rim_detector.observations import MAX_BATCH_ROWS
+from rim_detector.observe.geometry import Twist
 from rim_detector.settings.observe import ObserveSettings
 
 MAX_VALUE = 1e6
 _INTERVALS = 4  # usual intervals after which a command is overdue
 _BUNCHED = 0.005  # s within which commands count as one
-
-Twist = tuple[float, float, float]  # vx, vy and wz
 
 
 def checked(vx: float, vy: float, wz: float) -> Twist:
@@ -41,8 +39,9 @@ class Commands:
         time = max(now, self._last_time + 1e-6)
         if _BUNCHED < time - self._last_time < math.inf:
             self._intervals.append(time - self._last_time)
-        # The first silence says nothing about what is usual.
-        usual = statistics.median_low(self._intervals) if len(self._intervals) > 1 else 0.0
+        count = len(self._intervals)
+        # Their median. The first silence says nothing about what is usual.
+        usual = sorted(self._intervals)[(count - 1) // 2] if count > 1 else 0.0
         expiry = time + max(self._settings.command_hold, _INTERVALS * usual)
         self._waiting.append((time, expiry, *velocity))
         self._last_time = time

@@ -27,8 +27,8 @@ from rim_detector.observe.inertial import Inertial
 from rim_detector.observe.localisation import Frame, Places
 from rim_detector.observe.mounts import UPRIGHT, Mounts
 from rim_detector.observe.path import PathSource
-from rim_detector.observe.scan import read_scan
-from rim_detector.observe.series import Series
+from rim_detector.observe.readings import Readings
+from rim_detector.observe.scan import Scan, read_scan, scan_features
 from rim_detector.observe.topics import NAVIGATION, ROLES
 from rim_detector.region import category_code
 from rim_detector.settings import Settings
@@ -49,7 +49,7 @@ class Source:
     max_age: float = math.inf  # s
     min_interval: float = 0.0  # s; messages in between are skipped
     features: Callable[[Sequence[Any]], Floats] = np.array  # readings to a row each
-    series: Series = field(default_factory=Series)
+    series: Readings = field(default_factory=Readings)
 
     def add(self, message: Any, now: float) -> None:
         if now >= self.series.last_time + self.min_interval:
@@ -106,14 +106,14 @@ def context_sources(
     bins = settings.observe.rays
     rays = tuple(f"ray_{index:02}" for index in range(bins))
 
-    def scan(message: Any) -> Floats:
+    def scan(message: Any) -> Scan:
         return read_scan(message, bins, mounts.rotation("scan", message) if mounts else UPRIGHT)
 
     sources: dict[str, Source | PathSource] = {
         "battery": Source(("battery_voltage",), Field("voltage"), max_age=60),
         "path": PathSource(),
         "depth": Source(depth.NAMES, depth.read_depth, 2, 0.09, depth.depth_features),
-        "scan": Source(rays, scan, max_age=2, min_interval=0.04),
+        "scan": Source(rays, scan, max_age=2, min_interval=0.04, features=scan_features),
     }
     taken = {
         *ROLES,

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from rim_detector.observe.geometry import Pose, length
-from rim_detector.observe.jumps import DRIFT, JUMP, LEAST_JUMP, Corrections, Verdict, size
+from rim_detector.observe.jumps import DRIFT, JUMP, LEAST_JUMP, CorrectionKind, Corrections, size
 
 _HELD = 15.0  # s after a jump of the localiser for which the odometry is believed instead
 _REMEMBERED = 60.0  # s for which a jump back is known as one
@@ -24,7 +24,7 @@ class _Excursion:
     distance: float = 0.0
 
     def gap(self, anchor: Pose, local: Pose) -> float:
-        return size(self.anchor.then(local).to(anchor.then(local)))
+        return size(self.anchor.compose(local).to(anchor.compose(local)))
 
     def ends(self, before: Pose, anchor: Pose, local: Pose) -> bool:
         """Whether the localised pose is back, now that its anchor has changed from `before`."""
@@ -67,7 +67,7 @@ class Excursions:
 
     def bridge(self, anchor: Pose, undo: Pose, time: float) -> None:
         """Keep the place while the odometry jumps. `undo` takes its pose to where it belongs."""
-        anchor = (self.held(time) or anchor).then(undo)
+        anchor = (self.held(time) or anchor).compose(undo)
         self._open = _Excursion(anchor, time, math.inf, by_odometry=True)
 
     def expire(self, anchor: Pose, local: Pose, time: float) -> bool:
@@ -83,11 +83,13 @@ class Excursions:
         """Whether the localiser jumped from the anchor `before`: 1, 0, or NaN if it is excused."""
         verdict = None
         if anchor is not before:
-            correction = before.then(local).to(anchor.then(local))
+            correction = before.compose(local).to(anchor.compose(local))
             if size(correction) > _REPEATED:
                 verdict = self._corrections.judge(correction, unfixed)
         held = self.held(time)
-        if verdict and (held or verdict is not Verdict.MOTION):  # a held one may be creeping back
+        if verdict and (
+            held or verdict is not CorrectionKind.MOTION
+        ):  # a held one may be creeping back
             self.doubted_at = time
         if self._open and self._open.by_odometry:
             self._excused_at = time
@@ -98,11 +100,11 @@ class Excursions:
         if self._settling > 0:
             return math.nan
         if not seen:
-            if verdict is Verdict.JUMP:
+            if verdict is CorrectionKind.JUMP:
                 self.start_afresh()
             return math.nan
-        if verdict in (Verdict.UNCLEAR, Verdict.JUMP) and not (back or held):
+        if verdict in (CorrectionKind.UNCLEAR, CorrectionKind.JUMP) and not (back or held):
             self._open = _Excursion(before, time)
-        if verdict is Verdict.JUMP and self._open:
+        if verdict is CorrectionKind.JUMP and self._open:
             self._open.held_until = time + _HELD
-        return float(verdict is Verdict.JUMP)
+        return float(verdict is CorrectionKind.JUMP)

@@ -132,7 +132,7 @@ class Operand(NamedTuple):
         return f"{self.topic}:{self.field.path}"
 
 
-class Difference(NamedTuple):
+class ResidualDefinition(NamedTuple):
     """A residual. With no `predicted`, the measured field is the error itself."""
 
     name: str
@@ -145,11 +145,13 @@ class Difference(NamedTuple):
         return (self.measured, self.predicted) if self.predicted else (self.measured,)
 
 
-def parse_residuals(entries: Sequence[str], taken: Collection[str] = ()) -> list[Difference]:
+def parse_residuals(
+    entries: Sequence[str], taken: Collection[str] = ()
+) -> list[ResidualDefinition]:
     """The entries of `observe.residuals`, whose names must be new."""
     if len(entries) > MAX_RESIDUALS:
         raise RimError(f"setting observe.residuals has over {MAX_RESIDUALS} entries")
-    residuals: dict[str, Difference] = {}
+    residuals: dict[str, ResidualDefinition] = {}
     for entry in entries:
         if not (match := re.fullmatch(_RESIDUAL, entry.strip())):
             raise RimError(
@@ -162,5 +164,7 @@ def parse_residuals(entries: Sequence[str], taken: Collection[str] = ()) -> list
         if (topic, path) == (other_topic, other_path):
             raise RimError(f"setting observe.residuals: {name} compares a field with itself")
         predicted = Operand(other_topic, Field(other_path)) if other_topic else None
-        residuals[name] = Difference(name, unit or "", Operand(topic, Field(path)), predicted)
+        residuals[name] = ResidualDefinition(
+            name, unit or "", Operand(topic, Field(path)), predicted
+        )
     return list(residuals.values())

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 import cmath
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
+
+Twist = tuple[float, float, float]  # vx, vy and wz
 
 _FIXED_FRAMES = ("map", "world", "earth", "utm")
 
@@ -15,23 +19,27 @@ class Pose(NamedTuple):
     position: complex
     heading: complex
 
-    def then(self, step: Pose) -> Pose:
+    def compose(self, step: Pose) -> Pose:
         """Where `step`, given in this pose's frame, leads."""
-        return Pose(self.position + self.heading * step.position, self.heading * step.heading)
+        position, heading = self
+        return _pose((position + heading * step.position, heading * step.heading))
 
     def inverse(self) -> Pose:
         back = self.heading.conjugate()
-        return Pose(-back * self.position, back)
+        return _pose((-back * self.position, back))
 
     def to(self, other: Pose) -> Pose:
         """The step from here to `other`."""
         back = self.heading.conjugate()
-        return Pose(back * (other.position - self.position), back * other.heading)
+        return _pose((back * (other.position - self.position), back * other.heading))
 
     @property
     def known(self) -> bool:
         return cmath.isfinite(self.position + self.heading)
 
+
+# Each odometry sample makes a dozen poses, and a named tuple's own constructor is twice as slow.
+_pose: Callable[[tuple[complex, complex]], Pose] = partial(tuple.__new__, Pose)
 
 IDENTITY = Pose(0j, 1 + 0j)
 UNKNOWN = Pose(complex(cmath.nan, cmath.nan), complex(cmath.nan, cmath.nan))
@@ -45,10 +53,12 @@ def length(z: complex) -> float:
 def planar(point: Any, q: Any) -> Pose:
     """A point and a quaternion, of any length, seen from above."""
     ahead = complex(q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z, 2 * (q.w * q.z + q.x * q.y))
-    pose = Pose(complex(point.x, point.y), ahead / length(ahead) if ahead else 1 + 0j)
-    if not (ahead or pose.position):  # all zeros: the driver has not filled it in
+    position, norm = complex(point.x, point.y), length(ahead)
+    if not (math.hypot(point.x, point.y) < 1e9 and norm < math.inf):
         return UNKNOWN
-    return pose if pose.known and length(pose.position) < 1e9 else UNKNOWN
+    if not (ahead or position):  # all zeros: the driver has not filled it in
+        return UNKNOWN
+    return _pose((position, ahead / norm if ahead else 1 + 0j))
 
 
 def is_fixed(frame: str) -> bool:

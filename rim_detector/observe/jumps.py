@@ -6,9 +6,7 @@ import cmath
 import math
 from enum import Enum
 
-from rim_detector.observe.geometry import IDENTITY, Pose, length
-
-Twist = tuple[float, float, float]
+from rim_detector.observe.geometry import IDENTITY, Pose, Twist, length
 
 JUMP = 0.5  # m or rad in one step, after which earlier places may not apply
 _AT_ORIGIN = 0.15  # m and rad; laps pass their start too, but seldom so exactly
@@ -29,7 +27,8 @@ def is_reset(step: Pose, pose: Pose) -> bool:
 
 def size(step: Pose) -> float:
     """In m or rad, whichever is more."""
-    return max(length(step.position), abs(cmath.phase(step.heading)))
+    position, heading = step
+    return max(math.hypot(position.real, position.imag), abs(cmath.phase(heading)))
 
 
 def driven(twist: Twist, seconds: float) -> Pose:
@@ -53,7 +52,7 @@ def is_leap(step: Pose, twist: Twist, seconds: float) -> bool:
     )
 
 
-class Verdict(Enum):
+class CorrectionKind(Enum):
     MOTION = "motion"  # that the odometry missed
     UNCLEAR = "unclear"  # a jump, or the start of heavy slip
     JUMP = "jump"
@@ -69,12 +68,12 @@ class Corrections:
 
     def move(self, step: Pose) -> None:
         turn = cmath.phase(step.heading)
-        self._step = self._step.then(step)
+        self._step = self._step.compose(step)
         self._distance += length(step.position)
         self._turn += turn
         self._turning += abs(turn)
 
-    def judge(self, correction: Pose, unfixed: float) -> Verdict:
+    def judge(self, correction: Pose, unfixed: float) -> CorrectionKind:
         """`unfixed` is the distance since the last fix, which may only have repeated itself."""
         ahead, distance = -self._step.inverse().position, self._distance
         share = 1.0
@@ -86,8 +85,8 @@ class Corrections:
             self._heading.judge(turn, share * self._turn, share * turning),
         }
         self._step, self._distance, self._turn, self._turning = IDENTITY, 0.0, 0.0, 0.0
-        verdict = next(one for one in reversed(Verdict) if one in verdicts)
-        if verdict is Verdict.MOTION:
+        verdict = next(one for one in reversed(CorrectionKind) if one in verdicts)
+        if verdict is CorrectionKind.MOTION:
             self._position.learn(length(correction.position))
             self._heading.learn(abs(turn))
         return verdict
@@ -101,17 +100,17 @@ class _Axis:
         self._mean = 0.0
         self._last = 0j
 
-    def judge(self, correction: complex, moved: complex, path: float) -> Verdict:
+    def judge(self, correction: complex, moved: complex, path: float) -> CorrectionKind:
         amount, last, self._last = abs(correction), self._last, correction
         limit = max(LEAST_JUMP + DRIFT * path, _SCATTER * self._mean)
         steady = abs(correction - last) < min(limit, 0.7 * amount)
         if amount < limit or steady:
-            return Verdict.MOTION
+            return CorrectionKind.MOTION
         # Slip takes back some of what the wheels have counted, and at most all.
         if abs(correction + moved / 2) < 0.55 * abs(moved):
-            return Verdict.UNCLEAR
+            return CorrectionKind.UNCLEAR
         self._last = 0j
-        return Verdict.JUMP
+        return CorrectionKind.JUMP
 
     def learn(self, amount: float) -> None:
         self.count += 1

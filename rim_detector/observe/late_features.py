@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from rim_detector.arrays import Floats
-from rim_detector.observe.series import Series
+from rim_detector.observe.readings import Readings
 
 _MAX_GROUPS = 1024
 
@@ -19,7 +19,7 @@ class LateFeatures:
     def __init__(self, taken: Collection[str]) -> None:
         self._taken = {*taken}
         self._since: dict[str, float] = {}
-        self._groups: dict[tuple[int, tuple[str, ...], float], Series] = {}
+        self._groups: dict[tuple[int, tuple[str, ...], float], Readings] = {}
 
     def add(
         self,
@@ -33,7 +33,7 @@ class LateFeatures:
         if (key := (rank, names, max_age)) not in self._groups:
             if len(self._groups) == _MAX_GROUPS:
                 return
-            self._groups[key] = Series()
+            self._groups[key] = Readings()
             for name in names:
                 if name not in self._taken:
                     self._since[name] = min(now, self._since.get(name, now))

@@ -16,7 +16,7 @@ import numpy as np
 
 from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
-from rim_detector.observe.clock import GAP, LOOKAHEAD, Pacer, stamp_of
+from rim_detector.observe.clock import GAP, LOOKAHEAD, Dejitter, stamp_of
 from rim_detector.observe.excursions import Excursions
 from rim_detector.observe.geometry import (
     IDENTITY,
@@ -29,8 +29,8 @@ from rim_detector.observe.geometry import (
 )
 from rim_detector.observe.jumps import JUMP, driven, is_reset, size
 from rim_detector.observe.maps import Maps
-from rim_detector.observe.odometry import Odometry, Sample
-from rim_detector.observe.series import Series
+from rim_detector.observe.odometry import Odometry, OdometrySample
+from rim_detector.observe.readings import Readings
 from rim_detector.settings import Settings
 
 AT_REST = 2.0  # s without rolling, after which the robot is parked
@@ -79,12 +79,12 @@ class Localisation:
         self._map_name = settings.observe.map_name
         self._pose_topic_wins = settings.topics.pose not in ("", "none")
         self._has_anchor_transform = False
-        self._maps, self._map_changes = Maps(), Series()
-        self._fixes, self._positions, self._headings = Series(), Series(), Series()
-        self._given = Series()  # when a pose was given to the localiser
-        self._pacer = Pacer()
+        self._maps, self._map_changes = Maps(), Readings()
+        self._fixes, self._positions, self._headings = Readings(), Readings(), Readings()
+        self._given = Readings()  # when a pose was given to the localiser
+        self._dejitter = Dejitter()
 
-        self._last: Sample | None = None
+        self._last: OdometrySample | None = None
         self._history: deque[tuple[float, Pose]] = deque([(-math.inf, UNKNOWN)], maxlen=400)
         self._filtered = IDENTITY  # from the wheels' pose to the local one
         self._fix: _Fix | None = None
@@ -117,7 +117,7 @@ class Localisation:
                     self._has_anchor_transform = True
                     self._fixes.add(now, _Fix(parent, pose, None))
             elif parent == odom:
-                time = self._pacer.time(stamp_of(link), now)
+                time = self._dejitter.time(stamp_of(link), now)
                 self._positions.add(time, pose.position)
                 self._headings.add(time, pose.heading)
             elif child == base and is_fixed(parent) and not self._pose_topic_wins:
@@ -144,7 +144,7 @@ class Localisation:
         self._maps.add(grid, now)
         self._map_changes.add(now, (self._maps.id, self._maps.replacements))
 
-    def locate(self, samples: Sequence[Sample], times: Floats) -> Places:
+    def locate(self, samples: Sequence[OdometrySample], times: Floats) -> Places:
         fixes, fix_index = self._fixes.latest(times, math.inf)
         maps, map_index = self._map_changes.latest(times, math.inf)
         fixes.append(None)  # at index -1
@@ -176,7 +176,7 @@ class Localisation:
         )
 
     def _step(
-        self, sample: Sample, transform: Pose, fix: _Fix | None, reset: bool | None
+        self, sample: OdometrySample, transform: Pose, fix: _Fix | None, reset: bool | None
     ) -> tuple[complex, ...]:
         """The pose in the best frame and in the odom frame, the surplus, both rates, and the jumps.
 
@@ -184,8 +184,8 @@ class Localisation:
         """
         sample, missing = self._bridged(sample, transform)
         if transform.known and sample.pose.known:
-            self._filtered = transform.then(sample.pose.inverse())
-        local = transform if transform.known else self._filtered.then(sample.pose)
+            self._filtered = transform.compose(sample.pose.inverse())
+        local = transform if transform.known else self._filtered.compose(sample.pose)
         self._blank = not local.known
         if self._blank:
             return (*UNKNOWN, *UNKNOWN, _NO_RATE, _NO_RATE, _NO_RATE, _NO_RATE)
@@ -200,7 +200,7 @@ class Localisation:
         leapt = self._odometry_jump(sample, jumped, reset)
         if reset is False and self._fix and not sample.disturbed:
             step = driven(sample.pace, sample.elapsed)
-            undo = local_before.then(step).then(local.inverse())
+            undo = local_before.compose(step).compose(local.inverse())
             self._excursions.bridge(self._anchor, undo, sample.time)
         elif jumped:
             self.resets += reset is not False
@@ -229,22 +229,22 @@ class Localisation:
         if self._excursions.expire(self._anchor, local, sample.time):
             self._next_epoch()
 
-        pose, held = self._anchor.then(local), self._excursions.held(sample.time)
-        place = held.then(local) if held else pose
+        pose, held = self._anchor.compose(local), self._excursions.held(sample.time)
+        place = held.compose(local) if held else pose
         if self._outdated and self._unfixed > _LOST and sample.time < self._fixed_at + GAP:
             # The localiser runs but ignores the reset, so its frame has moved with the odometry.
             self._outdated, self._unfixed = None, 0.0
             self._next_epoch()
         was_lost, self.lost = self.lost, self._outdated is not None or self._unfixed > _LOST
-        before = anchor_before.then(local_before)
+        before = anchor_before.compose(local_before)
         if self.lost:  # but a reset itself happened where the robot last was
             place = before if leapt == 1 and not was_lost else UNKNOWN
-        surplus = self._surplus(before.then(rolled).to(pose), sample.time)
+        surplus = self._surplus(before.compose(rolled).to(pose), sample.time)
         localised = _rate(before.to(pose), rolled, sample) if cmath.isfinite(surplus) else _NO_RATE
         jumps = complex(event, leapt)
         return (*place, *local, surplus, rate, localised, jumps)
 
-    def _odometry_jump(self, sample: Sample, jumped: bool, reset: bool | None) -> float:
+    def _odometry_jump(self, sample: OdometrySample, jumped: bool, reset: bool | None) -> float:
         """The event. The odometry's message and odom→base may both show one jump."""
         if sample.disturbed or sample.replayed:
             return math.nan
@@ -255,7 +255,7 @@ class Localisation:
             self.odometry_jumps += reset is False
         return float(new) if sample.standing < AT_REST else math.nan
 
-    def _bridged(self, sample: Sample, transform: Pose) -> tuple[Sample, float]:
+    def _bridged(self, sample: OdometrySample, transform: Pose) -> tuple[OdometrySample, float]:
         """The sample, with a missing pose carried on by the twist; and for how many seconds
         a pose that returns with it was missing."""
         missing = 0.0
@@ -270,7 +270,7 @@ class Localisation:
             step = driven(sample.twist, sample.elapsed)
             self._carried += length(step.position)
             if self._carried < _LOST and not (sample.disturbed or self._blank):
-                sample = sample._replace(pose=self._last.pose.then(step))
+                sample = sample._replace(pose=self._last.pose.compose(step))
         return sample, missing
 
     def _reset(self, time: float) -> None:
@@ -284,13 +284,13 @@ class Localisation:
     def _take(self, fix: _Fix, local: Pose, time: float) -> None:
         anchor = fix.pose
         if fix.time is not None:
-            anchor = fix.pose.then(self._local_at(fix.time).inverse())
+            anchor = fix.pose.compose(self._local_at(fix.time).inverse())
         if self._fix is None:  # a change of frame, which is no jump
             self._jumped_at = time
         elif fix.frame != self._fix.frame:
             self._excursions.start_afresh()
         self._fix, self._anchor, self._fixed_at = fix, anchor, time
-        if self._outdated and size(self._outdated.then(local).to(anchor.then(local))) > JUMP:
+        if self._outdated and size(self._outdated.compose(local).to(anchor.compose(local))) > JUMP:
             self._outdated = None
         if not self._outdated:
             self._unfixed = 0.0
@@ -323,7 +323,7 @@ class Localisation:
     def _next_epoch(self) -> None:
         self.frame = self.frame._replace(epoch=self.frame.epoch + 1)
 
-    def _name_frame(self, sample: Sample, map_id: str, replacements: int) -> Frame:
+    def _name_frame(self, sample: OdometrySample, map_id: str, replacements: int) -> Frame:
         name = self._fix.frame if self._fix else sample.frame
         drifts = name == sample.frame and not is_fixed(name)
         map_id = "" if drifts else self._map_name or map_id or f"frame:{name}"
@@ -337,7 +337,7 @@ class Localisation:
         return self.frame
 
 
-def _rate(step: Pose, rolled: Pose, sample: Sample) -> complex:
+def _rate(step: Pose, rolled: Pose, sample: OdometrySample) -> complex:
     """Speed + i yaw rate. The way ahead is taken from the step's end, which a fix has put right."""
     if not (step.known and rolled.known):
         return _NO_RATE
@@ -346,7 +346,7 @@ def _rate(step: Pose, rolled: Pose, sample: Sample) -> complex:
     return complex(ahead.real, turn) / sample.elapsed
 
 
-def _is_jump(step: Pose, last: Sample, sample: Sample, missing: float) -> bool:
+def _is_jump(step: Pose, last: OdometrySample, sample: OdometrySample, missing: float) -> bool:
     if not size(step) > JUMP:
         return False
     speed = max(math.hypot(*one.twist[:2]) for one in (last, sample))

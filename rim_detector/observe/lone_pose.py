@@ -11,7 +11,7 @@ from rim_detector.arrays import Floats
 from rim_detector.observe.clock import GAP
 from rim_detector.observe.geometry import frame_name, is_fixed, planar
 from rim_detector.observe.localisation import Frame
-from rim_detector.observe.series import Series
+from rim_detector.observe.readings import Readings
 from rim_detector.settings import Settings
 
 
@@ -19,7 +19,7 @@ class LonePose:
     def __init__(self, settings: Settings, epoch: int) -> None:
         self.frame = Frame(epoch=epoch)
         self._named, self._map_name = bool(settings.topics.pose), settings.observe.map_name
-        self._series = Series()
+        self._series = Readings()
 
     def add(self, message: Any, now: float) -> None:
         body, name = getattr(message.pose, "pose", message.pose), message.header.frame_id

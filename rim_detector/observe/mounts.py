@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
 from rim_detector.observe.geometry import frame_name
 from rim_detector.observe.odometry import Odometry
@@ -57,12 +57,20 @@ class Mounts:
         (root, sensor), (base_root, body) = self._to_root(frame), self._to_root(base)
         if root != base_root:
             return None
-        return tuple(map(tuple, np.round((body.inv() * sensor).as_matrix(), 12).tolist()))
+        return tuple(map(tuple, np.round(body.T @ sensor, 12).tolist()))
 
-    def _to_root(self, frame: str) -> tuple[str, Rotation]:
-        rotation, seen = Rotation.identity(), set()
+    def _to_root(self, frame: str) -> tuple[str, Floats]:
+        rotation: Floats = np.eye(3)
+        seen = set()
         while frame in self._links and frame not in seen:  # a faulty tree may hold a loop
             seen.add(frame)
             frame, quaternion = self._links[frame]
-            rotation = Rotation.from_quat(quaternion) * rotation
+            rotation = _rotation_matrix(quaternion) @ rotation
         return frame, rotation
+
+
+def _rotation_matrix(quaternion: tuple[float, ...]) -> Floats:
+    """By the Euler-Rodrigues formula, since importing scipy's would double a node's start."""
+    x, y, z, w = np.divide(quaternion, math.hypot(*quaternion))
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return np.eye(3) + 2 * w * cross + 2 * cross @ cross

@@ -21,7 +21,7 @@ from rim_detector.model.screening import ECHO
 from rim_detector.model.source import WHEEL
 from rim_detector.observations import MAX_CATEGORIES, Observations, Schema, State, Status
 from rim_detector.observe.actions import Actions
-from rim_detector.observe.aligner import WARM_UP, Aligner, Cause, Rows
+from rim_detector.observe.aligner import WARM_UP, AlignedRows, Aligner, Exclusion
 from rim_detector.observe.calibrator import Calibrator, EchoCheck, MotionRecord
 from rim_detector.observe.clock import HOLD
 from rim_detector.observe.context import (
@@ -38,8 +38,8 @@ from rim_detector.observe.context import (
 from rim_detector.observe.late_features import LateFeatures
 from rim_detector.observe.localisation import Frame
 from rim_detector.observe.lone_pose import LonePose
+from rim_detector.observe.observability import SILENT, Observability
 from rim_detector.observe.own_residuals import OwnResiduals
-from rim_detector.observe.sight import SILENT, Sight
 from rim_detector.observe.signal_topics import SIGNAL
 from rim_detector.observe.signals import Signals
 from rim_detector.observe.topics import INITIAL_POSE, REQUIRED
@@ -88,7 +88,7 @@ class Observer:
         if self._own:
             for role, reader in (self._own.readers() | {"pose": self._lone_pose.add}).items():
                 self.aligner.readers[role] = _chained(self.aligner.readers.get(role), reader)
-        self.sight = Sight()
+        self.observability = Observability()
         self._told: dict[str, float] = {}
         self._read: set[str] = set()  # channels that have had a value
         self._accepted, self._look_times = settings.observe.accepted_faults, looks
@@ -160,7 +160,7 @@ class Observer:
             batch = Observations.of(empty, batch.time, batch.context, np.zeros((len(batch), 0)))
         return self._own.added_to(batch) if self._own else batch
 
-    def _of_odometry(self, rows: Rows) -> list[Observations]:
+    def _of_odometry(self, rows: AlignedRows) -> list[Observations]:
         self._echo.add(rows)
         for name in rows.log.channels.keys() - self._read:
             if not np.isnan(rows.log.channels[name]).all():
@@ -168,7 +168,7 @@ class Observer:
         self._look(rows)
         start = 0 if self.model else self._calibrate(rows)
         prediction = self._predictor.step(rows.log) if self._predictor else None
-        self.sight.add(rows, prediction, self.model.residuals if self.model else ())
+        self.observability.add(rows, prediction, self.model.residuals if self.model else ())
 
         raw = _uncalibrated(rows)
         modelled = prediction or raw
@@ -181,9 +181,8 @@ class Observer:
         events = np.column_stack([modelled.stall, rows.places.jumps, self._actions.events(rows)])
         events[:start] = np.nan
         blind = not self.model or bool(self.model.blind)
-        events[(rows.cause >= Cause.PAUSED) | (rows.log.time > self._echo.found_at) | blind] = (
-            np.nan
-        )
+        unseen = (rows.exclusion >= Exclusion.PAUSED) | (rows.log.time > self._echo.found_at)
+        events[unseen | blind] = np.nan
         return [
             *self._batches(rows, context, events, raw, None, range(start)),
             *self._batches(rows, context, events, modelled, self.model, range(start, len(context))),
@@ -206,12 +205,12 @@ class Observer:
         # Each incident is told for a while after its count last rose; the details keep the count.
         self._told = {text: self._told.get(text, now) for text in self._incidents()}
         recent = [text for text, since in self._told.items() if now - since < _NEWS]
-        base = self._status(SILENT if silent else self.sight.blind_now(), recent, now)
+        base = self._status(SILENT if silent else self.observability.blind_now(), recent, now)
         return self._with_signals(self._with_own(base, recent, now))
 
     def overall(self) -> Status:
         """The state of the run as a whole: blind if it was blind for the most part."""
-        blind = self.sight.blind_overall(self.aligner.traffic.seconds)
+        blind = self.observability.blind_overall(self.aligner.traffic.seconds)
         incidents = self._incidents()
         base = self._status(blind, incidents, self.aligner.now)
         return self._with_signals(self._with_own(base, incidents, None))
@@ -247,18 +246,18 @@ class Observer:
     def _use(self, model: NominalModel | None) -> None:
         self.model = model
         self._predictor = Predictor(model) if model else None
-        self.sight.forget_model()
+        self.observability.forget_model()
         gyro = model.sources.get("gyro_wz") if model else None
         self._turn_gain = abs(gyro.gain.wz) if gyro else 1.0  # true turns over the odometry's
         self._reckons = False  # whether the last row's place was dropped for its heading
 
-    def _heading_lost(self, rows: Rows) -> Bools:
+    def _heading_lost(self, rows: AlignedRows) -> Bools:
         """The rows whose pose is dead reckoning with turns that the gyro contradicts."""
         reckoned = rows.places.reckoned  # a filter may have put the heading right already
         wrong = np.abs(self._turn_gain - reckoned) > _HEADING_ERROR * np.abs(reckoned)
         return wrong & (abs(self._turn_gain - 1) > _HEADING_ERROR)
 
-    def _calibrate(self, rows: Rows) -> int:
+    def _calibrate(self, rows: AlignedRows) -> int:
         """How many of the rows came before there was a model."""
         time = rows.log.time
         if (model := self._calibrator.add(rows)) is None:
@@ -268,7 +267,7 @@ class Observer:
         self._catch_up(record, rows)
         return int(np.searchsorted(time, record.full_at, side="right"))
 
-    def _look(self, rows: Rows) -> None:
+    def _look(self, rows: AlignedRows) -> None:
         for look in self._looks[:]:
             if (own := look.add(rows) or look.faulty) is None:
                 continue
@@ -281,14 +280,14 @@ class Observer:
                 self._use(model)
                 self._catch_up(look.record, rows)
 
-    def _catch_up(self, record: MotionRecord, rows: Rows) -> None:
+    def _catch_up(self, record: MotionRecord, rows: AlignedRows) -> None:
         """A new predictor needs the commands that are still taking effect."""
         assert self._predictor
         self._predictor.step(record.log(until=math.nextafter(rows.log.time[0], -math.inf)))
 
     def _batches(
         self,
-        rows: Rows,
+        rows: AlignedRows,
         context: Floats,
         events: Floats,
         result: Prediction,
@@ -330,7 +329,7 @@ class Observer:
         ]
         if self._has_base and not self._blind_for_good():
             incidents += self._unused_sensors()
-            incidents += self.sight.problems(self.aligner.traffic.seconds)
+            incidents += self.observability.problems(self.aligner.traffic.seconds)
         return incidents
 
     def _status(self, blind: str | None, incidents: list[str], now: float) -> Status:
@@ -345,7 +344,7 @@ class Observer:
                     " localisation, so its place is unknown"
                 )
             details |= {"latency": f"{model.latency:.3f} s", "residuals": " ".join(model.residuals)}
-            details["spikes"] = str(self.sight.spikes)
+            details["spikes"] = str(self.observability.spikes)
 
         if aligner.choice.error:
             state, reason = State.WAITING, aligner.choice.error
@@ -400,13 +399,13 @@ def _parted(batch: Observations, times: Floats) -> list[Observations]:
     return [batch[a:b] for a, b in pairwise([0, *cuts, len(batch)])] if cuts else [batch]
 
 
-def _oversampling(rows: Rows, model: NominalModel | None) -> Floats:
+def _oversampling(rows: AlignedRows, model: NominalModel | None) -> Floats:
     """Odometry that comes faster than in calibration holds no more evidence per second."""
     ratio = 1 / np.maximum(rows.spacing * model.rate, 1e-3) if model else rows.spacing * 0
     return np.where(ratio > 1.25, ratio, 1.0)
 
 
-def _uncalibrated(rows: Rows) -> Prediction:
+def _uncalibrated(rows: AlignedRows) -> Prediction:
     """Until there is a model, the command stands in for the prediction, and nothing is valid."""
     residual = rows.log.twist - rows.command
     variance, valid = np.ones_like(residual), np.zeros_like(residual, bool)

@@ -8,11 +8,11 @@ from collections import Counter, deque
 from typing import Any, NamedTuple
 
 from rim_detector.observations import MAX_BATCH_ROWS
-from rim_detector.observe.clock import GAP, HOLD, MAX_DELAY, Pacer, stamp_of
+from rim_detector.observe.clock import GAP, HOLD, MAX_DELAY, Dejitter, stamp_of
 from rim_detector.observe.commands import checked
-from rim_detector.observe.geometry import UNKNOWN, Pose, frame_name, length, planar
-from rim_detector.observe.jumps import Twist, is_leap, is_reset
-from rim_detector.observe.series import Series
+from rim_detector.observe.geometry import UNKNOWN, Pose, Twist, frame_name, length, planar
+from rim_detector.observe.jumps import is_leap, is_reset
+from rim_detector.observe.readings import Readings
 
 MAX_RATE = 250.0  # Hz
 _BURST = 10  # samples that may come faster than that
@@ -22,11 +22,11 @@ _SLOTS = 2**18  # fingerprints kept: hours of samples, in 1 MiB
 _REPLAY_HOLD = 3.0  # s that one recognised sample vouches for the next
 
 
-class Sample(NamedTuple):
+class OdometrySample(NamedTuple):
     time: float
     elapsed: float  # s of motion since the sample before
     spacing: float  # s between samples, lately
-    twist: tuple[float, float, float]
+    twist: Twist
     pose: Pose
     frame: str
     rolling: bool  # beyond the noise at rest
@@ -43,11 +43,13 @@ class Odometry:
         self.missed = 0  # samples that never arrived, judged by the gaps between the others
         self.dropouts = 0
         self.longest_dropout = 0.0
-        self.leaps = Series()  # of the pose, each with whether it was a reset
+        self.leaps = Readings()  # of the pose, each with whether it was a reset
         self._frozen = 0.0  # s for which the pose has not changed, although the base rolls
         self._dropped = dropped
-        self._waiting: deque[Sample] = deque(maxlen=MAX_BATCH_ROWS)
-        self._last = Sample(-math.inf, 0.0, 0.0, (0.0, 0.0, 0.0), UNKNOWN, "", False, False, False)
+        self._waiting: deque[OdometrySample] = deque(maxlen=MAX_BATCH_ROWS)
+        self._last = OdometrySample(
+            -math.inf, 0.0, 0.0, (0.0, 0.0, 0.0), UNKNOWN, "", False, False, False
+        )
         self._stamp = 0.0
         self._period = _Mean()  # of the stamps
         self._spacing = _Mean()  # of the samples that are kept
@@ -55,8 +57,8 @@ class Odometry:
         self._speed, self._turn = 0j, 0.0  # smoothed
         self._disturbed = self._leapt_twice = False
         self._earliest = -math.inf  # for the next sample, under the rate limit
-        self._pacer = Pacer()
-        self._laps = Laps()
+        self._dejitter = Dejitter()
+        self._repeats = RepeatDetector()
         self._axes = _Axes()
 
     @property
@@ -68,7 +70,7 @@ class Odometry:
         return self._axes.in_odom_frame
 
     @property
-    def twist(self) -> tuple[float, float, float]:
+    def twist(self) -> Twist:
         return self._last.twist
 
     def disturb(self) -> None:
@@ -92,10 +94,10 @@ class Odometry:
             self._dropped["odometry repeated"] += 1
             return
 
-        time = max(self._pacer.time(stamp, now), last.time + _BUNCHED)
+        time = max(self._dejitter.time(stamp, now), last.time + _BUNCHED)
         step, self._stamp = time - last.time, stamp
         self._count_missed(stamped if stamped > 0 else step)
-        self._disturbed |= self._pacer.late or abs(stamped - step) > GAP
+        self._disturbed |= self._dejitter.late or abs(stamped - step) > GAP
         if time < self._earliest:
             self._dropped[f"odometry bunched or over {MAX_RATE:.0f} Hz"] += 1
             self._skipped += self._period.value
@@ -108,7 +110,7 @@ class Odometry:
 
         # A sample that merely stands still is no sign of a replay.
         telling = stamped != 0 and (bool(stamp) or (pose.known and pose != last.pose))
-        replayed = self._laps.replayed(time, (stamp, *pose, *twist) if telling else None)
+        replayed = self._repeats.replayed(time, (stamp, *pose, *twist) if telling else None)
         was_in_odom_frame = self._axes.in_odom_frame
         twist = self._axes.body_twist(twist, pose, last.pose, step)
         disturbed = self._disturbed or was_in_odom_frame != self._axes.in_odom_frame
@@ -124,7 +126,7 @@ class Odometry:
             self.leaps.add(time, is_reset(moved, pose))
         self.frame = frame_name(message.header.frame_id)
         self.base_frame = frame_name(message.child_frame_id)
-        self._last = Sample(
+        self._last = OdometrySample(
             time,
             elapsed,
             spacing,
@@ -143,7 +145,7 @@ class Odometry:
             self._dropped["odometry not collected in time"] += 1
         self._waiting.append(self._last)
 
-    def _is_rolling(self, twist: tuple[float, float, float], step: float) -> bool:
+    def _is_rolling(self, twist: Twist, step: float) -> bool:
         speed, turn, weight = complex(twist[0], twist[1]), twist[2], min(2 * step, 1.0)
         self._speed += weight * (speed - self._speed)
         self._turn += weight * (turn - self._turn)
@@ -155,7 +157,7 @@ class Odometry:
         if step < GAP and self._period.count > 20:  # a short step makes up for a long one
             self.missed = max(0, self.missed + round(step / period) - 1)
 
-    def take(self, now: float) -> list[Sample]:
+    def take(self, now: float) -> list[OdometrySample]:
         """The samples that nothing still to arrive can change."""
         samples = []
         while self._waiting and self._waiting[0].time < now - HOLD:
@@ -176,7 +178,7 @@ class _Mean:
         return self.value
 
 
-class Laps:
+class RepeatDetector:
     """Recognises samples that came before. A restarted simulator repeats stamps but not data."""
 
     def __init__(self) -> None:
@@ -200,9 +202,7 @@ class _Axes:
         self.in_odom_frame = False
         self._body_error = self._odom_error = 0.0
 
-    def body_twist(
-        self, twist: tuple[float, float, float], pose: Pose, last: Pose, step: float
-    ) -> tuple[float, float, float]:
+    def body_twist(self, twist: Twist, pose: Pose, last: Pose, step: float) -> Twist:
         velocity, moved = complex(twist[0], twist[1]), pose.position - last.position
         if step < GAP and 0 < length(moved) < 4 * abs(velocity) * step:
             # Distance travelled, weighted by how far off each reading of the twist points.

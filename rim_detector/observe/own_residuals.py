@@ -17,11 +17,11 @@ from rim_detector.model.motion import AXES
 from rim_detector.model.source import AGAINST_ODOMETRY
 from rim_detector.observations import MAX_RESIDUALS, Observations, State, Status
 from rim_detector.observe.clock import GAP, LOOKAHEAD
-from rim_detector.observe.comparison import Comparison, Sample
 from rim_detector.observe.fields import Field, parse_residuals
 from rim_detector.observe.joints import BESIDE_RESIDUAL, MAX_JOINTS, PREDICTED, QUANTITIES, Joints
 from rim_detector.observe.late_features import LateFeatures
-from rim_detector.observe.series import Series
+from rim_detector.observe.readings import Readings
+from rim_detector.observe.residual_stream import ResidualSample, ResidualStream
 from rim_detector.settings.observe import ObserveSettings
 
 MAX_RATE = 125.0  # Hz, of rows. Each holds the mean of the samples since the one before
@@ -30,16 +30,18 @@ _BUILT_IN = (*AXES, *AGAINST_ODOMETRY, TORQUE, POWER)
 
 class OwnResiduals:
     def __init__(self, settings: ObserveSettings, features: LateFeatures) -> None:
-        self._comparisons = [*map(Comparison, parse_residuals(settings.residuals, _BUILT_IN))]
+        self._streams = [*map(ResidualStream, parse_residuals(settings.residuals, _BUILT_IN))]
         self._joints = Joints(features, settings.wheels)
-        self._is_paused, self._pauses = Field(settings.pause_field), Series()
+        self._is_paused, self._pauses = Field(settings.pause_field), Readings()
         self._columns: dict[str, tuple[float, str]] = {}  # each one's first time and unit
-        self._waiting: list[tuple[float, tuple[str, ...], Sample]] = []  # with their columns
+        self._waiting: list[
+            tuple[float, tuple[str, ...], ResidualSample]
+        ] = []  # with their columns
         self._last_odometry = self._last_row = -math.inf
         self._left_out: dict[str, None] = {}
 
     def readers(self) -> dict[str, Callable[[Any, float], None]]:
-        roles = {one.role for each in self._comparisons for one in each.difference.operands}
+        roles = {one.role for each in self._streams for one in each.definition.operands}
         return {role: partial(self._add, role) for role in sorted(roles)} | {
             "joints": self._joints.read,
             "pause": lambda message, now: self._pauses.add(now, bool(self._is_paused(message))),
@@ -48,9 +50,9 @@ class OwnResiduals:
     def settle(self, until: float, odometry: Floats) -> Floats:
         """Compare what has come by `until`. Gives the times of rows where no `odometry` is near."""
         new = [
-            (sample.time, self._name(comparison, sample), sample)
-            for comparison in self._comparisons
-            for sample in comparison.take(until)
+            (sample.time, self._name(stream, sample), sample)
+            for stream in self._streams
+            for sample in stream.take(until)
         ]
         new.sort(key=itemgetter(0))
         self._waiting += new
@@ -99,7 +101,7 @@ class OwnResiduals:
 
     def error(self, finished: bool) -> str | None:
         """Why the setting cannot work, once that is sure: for most causes, at the data's end."""
-        for one in self._comparisons:
+        for one in self._streams:
             if one.hopeless or (finished and one.never_compared):
                 return one.status(None).reason
         if len(self._columns) > MAX_RESIDUALS:
@@ -111,7 +113,7 @@ class OwnResiduals:
 
     def status(self, now: float | None) -> Status:
         """At this time, or with None in the run as a whole. The worst residual decides."""
-        each = [one.status(now) for one in self._comparisons]
+        each = [one.status(now) for one in self._streams]
         problems = [text for one in each for text in one.problems]
         if error := self.error(finished=False):
             each.insert(0, Status(State.BLIND, error))
@@ -131,14 +133,14 @@ class OwnResiduals:
 
     def _add(self, role: str, message: Any, now: float) -> None:
         self._joints.read(message, now, BESIDE_RESIDUAL)
-        for comparison in self._comparisons:
-            for operand in comparison.difference.operands:
+        for stream in self._streams:
+            for operand in stream.definition.operands:
                 if operand.role == role:
-                    comparison.add(operand, message, now)
+                    stream.add(operand, message, now)
 
-    def _name(self, comparison: Comparison, sample: Sample) -> tuple[str, ...]:
+    def _name(self, stream: ResidualStream, sample: ResidualSample) -> tuple[str, ...]:
         """The sample's columns. A predicted position or velocity is context too."""
-        name, unit, measured, predicted = comparison.difference
+        name, unit, measured, predicted = stream.definition
         names = tuple(f"{name}_{entry}" if entry else name for entry in sample.entries)
         if len(self._columns) <= MAX_RESIDUALS:
             for one in names:
@@ -152,7 +154,7 @@ class OwnResiduals:
         """Each row's residuals and predictions, from the samples since the row before."""
         rows = np.searchsorted(time, [one[0] for one in self._waiting]).tolist()
         due = len(rows) - rows.count(len(time))
-        groups: dict[tuple[str, ...], list[tuple[int, Sample]]] = {}
+        groups: dict[tuple[str, ...], list[tuple[int, ResidualSample]]] = {}
         for row, (then, columns, sample) in zip(rows[:due], self._waiting, strict=False):
             if time[row] - then <= GAP:
                 groups.setdefault(columns, []).append((row, sample))

@@ -10,8 +10,8 @@ import numpy as np
 from rim_detector.arrays import Floats
 from rim_detector.observe.geometry import frame_name
 from rim_detector.observe.localisation import Places
+from rim_detector.observe.readings import Readings
 from rim_detector.observe.required import require_fields
-from rim_detector.observe.series import Series
 
 _SEGMENTS = 200  # a longer path is thinned to about this many
 _SAME_GOAL = 0.25  # m
@@ -27,7 +27,7 @@ class PathSource:
     names = ("path_progress", "path_distance", "path_heading_error")
 
     def __init__(self) -> None:
-        self.series = Series()
+        self.series = Readings()
         self._plan: Plan | None = None
 
     def add(self, path: Any, now: float) -> None:

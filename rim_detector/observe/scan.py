@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,25 +17,38 @@ MAX_RAYS = 20_000
 _FAR = 1000.0  # m, for drivers that state no range
 
 
-def read_scan(scan: Any, bins: int, mount: Matrix = UPRIGHT) -> Floats:
-    """The nearest range around each of the base's bearings: straight ahead, then anticlockwise."""
+class Scan(NamedTuple):
+    ranges: Floats
+    limits: tuple[float, float]  # m: the least and the greatest range
+    layout: tuple[int, float, float, int, Matrix]  # the arguments of `_bins`
+
+
+def read_scan(scan: Any, bins: int, mount: Matrix = UPRIGHT) -> Scan:
     if not 0 < len(scan.ranges) <= MAX_RAYS:
         raise RimError(f"a scan must have 1 to {MAX_RAYS} rays")
-    order, starts, filled = _layout(
-        len(scan.ranges), scan.angle_min, scan.angle_increment, bins, mount
-    )
-    ranges = np.asarray(scan.ranges, np.float32)[order]
+    layout = len(scan.ranges), scan.angle_min, scan.angle_increment, bins, mount
+    _bins(*layout)  # refuses it now, while the message can be counted as malformed
     near = max(1e-3, scan.range_min)
     far = scan.range_max if near < scan.range_max < _FAR else _FAR
-    # REP 117: -inf is too close, +inf is no return, and NaN is an error, which some spell 0.
-    ranges[(ranges < near) & (ranges > -np.inf)] = np.nan
-    nearest = np.full(bins, np.nan, np.float32)
-    nearest[filled] = np.minimum(np.maximum(np.fmin.reduceat(ranges, starts), near), far)
-    return nearest
+    return Scan(np.array(scan.ranges, np.float32), (near, far), layout)
+
+
+def scan_features(scans: Sequence[Scan]) -> Floats:
+    """The nearest range around each of the base's bearings: straight ahead, then anticlockwise."""
+    parts = []
+    for ((near, far), layout), alike in groupby(scans, lambda scan: (scan.limits, scan.layout)):
+        order, starts, filled = _bins(*layout)
+        ranges = np.array([scan.ranges for scan in alike])[:, order]
+        # REP 117: -inf is too close, +inf is no return, and NaN is an error, which some spell 0.
+        ranges[(ranges < near) & (ranges > -np.inf)] = np.nan
+        nearest = np.full((len(ranges), layout[3]), np.nan, np.float32)
+        nearest[:, filled] = np.minimum(np.maximum(np.fmin.reduceat(ranges, starts, 1), near), far)
+        parts.append(nearest)
+    return np.vstack(parts)
 
 
 @lru_cache(maxsize=16)
-def _layout(
+def _bins(
     rays: int, first: float, step: float, bins: int, mount: Matrix
 ) -> tuple[Ints, Ints, Ints]:
     """The rays sorted by bin, where each bin starts among them, and which bins those are."""

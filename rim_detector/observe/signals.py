@@ -67,15 +67,15 @@ class _Signal:
 
 
 class Signals:
-    """One that is ruled out keeps its column, as a category with no values. No RIM can name that,
-    whatever evidence the detector holds, and none of it is lost if the signal is cleared again."""
+    """Adds each signal as a feature, and screens out those that cannot be a cause.
+
+    One that is ruled out keeps its column, as a category with no values. No RIM can name that,
+    whatever evidence the detector holds, and none of it is lost if the signal is cleared again.
+    """
 
     def __init__(self, settings: ObserveSettings, features: LateFeatures) -> None:
-        self._limit, self._exclude, self._features = (
-            settings.max_signals,
-            settings.exclude,
-            features,
-        )
+        self._limit, self._exclude = settings.max_signals, settings.exclude
+        self._features = features
         self._signals: dict[str, _Signal] = {}
         self._refused: dict[str, bool] = {}  # and whether for lack of room
         self._history: deque[dict[tuple[str, str], Floats]] = deque()  # bins, by kind and name
@@ -85,9 +85,8 @@ class Signals:
         values = _values("/" + topic.lstrip("/"), message)
         for name in values:
             if name not in self._signals and name not in self._refused:
-                if (excluded := is_excluded(name, self._exclude)) or len(
-                    self._signals
-                ) >= self._limit:
+                excluded = is_excluded(name, self._exclude)
+                if excluded or len(self._signals) >= self._limit:
                     self._refused[name] = not excluded
                 else:
                     self._signals[name] = _Signal()

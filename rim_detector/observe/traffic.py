@@ -19,7 +19,7 @@ _LATCHED = ("pose", "map", "path", "pause", "tf_static", *NAVIGATION)
 
 
 @dataclass
-class Flow:
+class TopicStatistics:
     """One topic's messages."""
 
     last: float = -math.inf
@@ -49,14 +49,14 @@ class Flow:
 
 class Traffic:
     def __init__(self) -> None:
-        self.flows: dict[str, Flow] = {}
+        self.flows: dict[str, TopicStatistics] = {}
         self.dropped: Counter[str] = Counter()
         self.seconds = 0.0  # during which anything arrived
         self._last = math.inf
         self._errors: dict[str, str] = {}
 
     def count(self, role: str, message: Any, now: float, received: float) -> None:
-        flow = self.flows.get(role) or self.flows.setdefault(role, Flow())
+        flow = self.flows.get(role) or self.flows.setdefault(role, TopicStatistics())
         if now > self._last:
             self.seconds += min(now - self._last, GAP)
         self._last = now

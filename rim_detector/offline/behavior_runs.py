@@ -39,7 +39,7 @@ class CannotJudge(RimError):
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class BehaviorRun:
     path: Path
     features: Sequence[Feature]
     samples: Samples
@@ -70,7 +70,7 @@ def learn_runs(
     return model, notes
 
 
-def read_run(path: Path, settings: Settings, model: BehaviorModel) -> Run:
+def read_run(path: Path, settings: Settings, model: BehaviorModel) -> BehaviorRun:
     """A run that the model can judge. One that it cannot is an error, never a clean result."""
     run = _read(path, settings, model.features)
     if len(run.samples.time) < model.window:
@@ -87,7 +87,7 @@ def read_run(path: Path, settings: Settings, model: BehaviorModel) -> Run:
 
 def _read(
     path: Path, settings: Settings, features: Sequence[Feature] | None, ignore: Sequence[str] = ()
-) -> Run:
+) -> BehaviorRun:
     if is_bag(path):
         run = _read_bag(path, settings, features)
     else:
@@ -97,7 +97,7 @@ def _read(
     return run
 
 
-def _read_bag(path: Path, settings: Settings, features: Sequence[Feature] | None) -> Run:
+def _read_bag(path: Path, settings: Settings, features: Sequence[Feature] | None) -> BehaviorRun:
     features = features or named(settings.behavior.features, with_motion=True) or MOTION
     if all(feature.kind == "motion" for feature in features):
         unread = set(ROLES) - {*REQUIRED, "pause"}
@@ -113,12 +113,12 @@ def _read_bag(path: Path, settings: Settings, features: Sequence[Feature] | None
     if blind := status.reason * (status.state is State.BLIND):
         notes.append(f"{path}: the monitor may miss faults: {blind}")
     samples = Samples(*map(np.concatenate, zip(*parts, strict=True)))
-    return Run(path, features, samples, True, notes, blind)
+    return BehaviorRun(path, features, samples, True, notes, blind)
 
 
 def _read_table(
     path: Path, settings: Settings, features: Sequence[Feature] | None, ignore: Sequence[str]
-) -> Run:
+) -> BehaviorRun:
     table = read_table(path, ignore)
     columns, notes = dict(table.columns), list(table.notes)
     clock = table.time_name()
@@ -137,7 +137,9 @@ def _read_table(
     steps = np.arange(1.0, len(table) + 1) if time is None else time - time[0]
     with naming(path):
         samples = Extractor(features).add(steps, columns)
-    return Run(path, features, samples, time is not None, [f"{path}: {note}" for note in notes])
+    return BehaviorRun(
+        path, features, samples, time is not None, [f"{path}: {note}" for note in notes]
+    )
 
 
 def _in_seconds(time: Floats) -> bool:
@@ -154,13 +156,13 @@ def _drop_idle_axis(runs: list[Floats], features: list[Feature]) -> None:
             run[:, columns] = np.nan
 
 
-def _amount(run: Run) -> str:
+def _amount(run: BehaviorRun) -> str:
     count = len(run.samples.time)
     moving = any(feature.kind == "motion" for feature in run.features)
     return f"{count} samples" + (f" ({count * motion.PERIOD:.0f} s of motion)" if moving else "")
 
 
-def _rate_notes(run: Run, period: float) -> list[str]:
+def _rate_notes(run: BehaviorRun, period: float) -> list[str]:
     if run.period and period and not 1 / _RATE_TOLERANCE < run.period / period < _RATE_TOLERANCE:
         return [
             f"{run.path} has a sample every {run.period:.3g} s and the model one every"

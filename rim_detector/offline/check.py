@@ -11,7 +11,7 @@ from rim_detector.model.nominal import NominalModel
 from rim_detector.observe.observer import Observer
 from rim_detector.observe.signal_topics import SIGNAL
 from rim_detector.observe.topics import OBSERVATIONS, ROLES
-from rim_detector.observe.traffic import Flow
+from rim_detector.observe.traffic import TopicStatistics
 from rim_detector.offline.bag import Bag
 from rim_detector.offline.bag_runs import (
     diagnosis_of,
@@ -45,7 +45,10 @@ def check(
             **asdict(diagnosis),
             "duration": bag.duration,
             "topics": {
-                role: {**topic._asdict(), **_measured(aligner.traffic.flows.get(role, Flow()))}
+                role: {
+                    **topic._asdict(),
+                    **_measured(aligner.traffic.flows.get(role, TopicStatistics())),
+                }
                 for role, topic in bag.topics.items()
                 if not role.startswith(SIGNAL)
             },
@@ -58,7 +61,7 @@ def check(
             "evidence": evidence,
             "missed": aligner.odometry.missed,
             "dropped": dict(aligner.traffic.dropped),
-            "spikes": observer.sight.spikes,
+            "spikes": observer.observability.spikes,
             "problems": list(status.problems),
         }
         if bag.recording:
@@ -66,5 +69,5 @@ def check(
     return content, diagnosis
 
 
-def _measured(flow: Flow) -> dict[str, Any]:
+def _measured(flow: TopicStatistics) -> dict[str, Any]:
     return {"messages": flow.count, "rate": flow.rate, "clock_skew": flow.age}

@@ -14,10 +14,10 @@ import numpy as np
 from rim_detector.arrays import Floats
 from rim_detector.errors import RimError
 from rim_detector.offline import table_cells as cells
-from rim_detector.offline.table_labels import Labels, tidy
+from rim_detector.offline.table_labels import Labels, normalised
 
 if TYPE_CHECKING:
-    from rim_detector.offline.table_source import Source
+    from rim_detector.offline.table_source import TableSource
 
 _TIME_NAMES = ("time", "t", "timestamp", "stamp", "%time", "time_s", "seconds")
 # A column with a smaller share of numbers is text. With a larger one, its words are mistakes.
@@ -74,7 +74,7 @@ def read_table(
     from rim_detector.offline.table_source import open_source
 
     with open_source(path, encoding) as source:
-        names = [tidy(name) for name in source.names]
+        names = [normalised(name) for name in source.names]
         table = Table(left_out={_find(name, names): "is ignored" for name in ignore})
         table.notes.extend(source.notes)
         while names and not names[-1]:
@@ -102,7 +102,9 @@ def read_table(
     return table
 
 
-def _read_numbers(source: Source, keys: list[str], width: int, notes: list[str]) -> list[Floats]:
+def _read_numbers(
+    source: TableSource, keys: list[str], width: int, notes: list[str]
+) -> list[Floats]:
     """The columns, masked where a cell is neither a number nor blank."""
     plain, number = cells.plain_number(source.mark), cells.number(source.mark)
     readings = [
@@ -132,7 +134,7 @@ def _read_numbers(source: Source, keys: list[str], width: int, notes: list[str])
 
 
 def _add_odd_column(
-    table: Table, name: str, numbers: Floats, source: Source, key: str, lenient: bool
+    table: Table, name: str, numbers: Floats, source: TableSource, key: str, lenient: bool
 ) -> str | None:
     """Try the other readings on a column whose masked cells are not numbers like the file's.
 
@@ -176,7 +178,9 @@ def _add_odd_column(
     return None
 
 
-def _add_text(table: Table, name: str, word: str, source: Source, key: str, read: bool) -> None:
+def _add_text(
+    table: Table, name: str, word: str, source: TableSource, key: str, read: bool
+) -> None:
     why = f"holds text, such as {word[:40]!r}"
     if key in source.nested or not read:
         _leave_out(table, name, "holds lists or records" if key in source.nested else why)
@@ -190,7 +194,7 @@ def _leave_out(table: Table, name: str, why: str) -> None:
     table.notes.append(f"Left out column {name!r}, which {why}.")
 
 
-def _fetch(source: Source, expressions: list[str]) -> list[np.ndarray]:
+def _fetch(source: TableSource, expressions: list[str]) -> list[np.ndarray]:
     if not expressions:
         return []
     select = ", ".join(f"{expression} AS v{i}" for i, expression in enumerate(expressions))
@@ -218,7 +222,7 @@ def _drop_rows_without_data(table: Table) -> None:
 
 def _find(typed: str, names: Sequence[str]) -> str:
     """The name as typed, or else the only one that differs from it just in letter case."""
-    typed = tidy(typed)
+    typed = normalised(typed)
     same = [name for name in names if name == typed]
     alike = [name for name in names if name.casefold() == typed.casefold()]
     if same or len(alike) == 1:

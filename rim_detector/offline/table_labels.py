@@ -34,7 +34,7 @@ class Labels:
         counts = Counter(cells)
         keys, spelling = {}, dict[str, str]()
         for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
-            text = tidy(cell.replace("\0", " "))  # fixed-width exports pad with NUL
+            text = normalised(cell.replace("\0", " "))  # fixed-width exports pad with NUL
             keys[cell] = key = unicodedata.normalize("NFKC", text).casefold()
             if not NO_TEXT.fullmatch(key):
                 spelling.setdefault(key, text)
@@ -70,5 +70,5 @@ class Labels:
         return None
 
 
-def tidy(text: str) -> str:
+def normalised(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))

@@ -24,7 +24,7 @@ _OFFLINE: dict = {"autoinstall_known_extensions": False, "autoload_known_extensi
 
 
 @dataclass(frozen=True)
-class Source:
+class TableSource:
     rows: duckdb.DuckDBPyRelation  # columns c0, c1, ...: DOUBLE if the file says so, else text
     names: list[str]  # may be fewer than the columns
     mark: str  # the decimal mark
@@ -33,7 +33,7 @@ class Source:
 
 
 @contextmanager
-def open_source(path: Path, encoding: str) -> Iterator[Source]:
+def open_source(path: Path, encoding: str) -> Iterator[TableSource]:
     """The file's rows. Whatever goes wrong while they are read becomes one RimError."""
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -54,7 +54,9 @@ def open_source(path: Path, encoding: str) -> Iterator[Source]:
         raise RimError(f"cannot read {path}: {error}") from error
 
 
-def _open(database: duckdb.DuckDBPyConnection, data: bytes, encoding: str, copy: Path) -> Source:
+def _open(
+    database: duckdb.DuckDBPyConnection, data: bytes, encoding: str, copy: Path
+) -> TableSource:
     if data.startswith(_NOT_TABLES):
         raise RimError("it is a workbook or an archive: save or unpack it as CSV")
     if data.startswith(b"PAR1"):
@@ -81,17 +83,19 @@ def _open(database: duckdb.DuckDBPyConnection, data: bytes, encoding: str, copy:
     if quoted and not rows.filter(f"c{layout.width} = '{_END}'").shape[0]:
         raise RimError(f"a quote opens in data row {rows.shape[0]} and is never closed")
     rows = rows.filter(f"c{layout.width} IS DISTINCT FROM '{_END}'")
-    return Source(rows, layout.names, decimal_mark(layout.numbers, layout.separator), layout.notes)
+    return TableSource(
+        rows, layout.names, decimal_mark(layout.numbers, layout.separator), layout.notes
+    )
 
 
-def _parquet(rows: duckdb.DuckDBPyRelation) -> Source:
+def _parquet(rows: duckdb.DuckDBPyRelation) -> TableSource:
     _check_size(*rows.shape)
     kept = [i for i, name in enumerate(rows.columns) if not name.startswith("__index_level_")]
     numeric = ("int", "integer", "float", "double", "decimal", "boolean")
     kinds = ["DOUBLE" if kind.id.endswith(numeric) else "VARCHAR" for kind in rows.types]
     columns = ", ".join(f"#{i + 1}::{kinds[i]} AS c{new}" for new, i in enumerate(kept))
     nested = tuple(f"c{new}" for new, i in enumerate(kept) if rows.types[i].id in _NESTED)
-    return Source(rows.select(columns), [rows.columns[i] for i in kept], ".", [], nested)
+    return TableSource(rows.select(columns), [rows.columns[i] for i in kept], ".", [], nested)
 
 
 def _check_size(rows: int, columns: int) -> None:

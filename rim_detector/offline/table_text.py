@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[-+−]?([\d.,'\u00a0\u202f]| (?=\d{3}))*\d([eE][-+]?\d+)
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     separator: str
     names: list[str]
     width: int  # cells in the longest of the first rows
@@ -31,7 +31,7 @@ class Layout:
     notes: list[str]
 
 
-def extract_rows(data: bytes, encoding: str, rows_path: Path) -> Layout:
+def extract_rows(data: bytes, encoding: str, rows_path: Path) -> TableLayout:
     """Write the rows under the header to `rows_path` as UTF-8, each on the line that it had."""
     from charset_normalizer import from_bytes
 
@@ -60,7 +60,7 @@ def extract_rows(data: bytes, encoding: str, rows_path: Path) -> Layout:
     return layout
 
 
-def _find_layout(head: list[str]) -> tuple[Layout, int]:
+def _find_layout(head: list[str]) -> tuple[TableLayout, int]:
     """The layout, and the number of lines above the first row.
 
     DuckDB's sniffer is not asked: it splits `0,5;1,5` at the commas, and takes all the rows above
@@ -86,10 +86,12 @@ def _find_layout(head: list[str]) -> tuple[Layout, int]:
     names = [rows[header][0].removeprefix("#").strip(), *rows[header][1:]]  # as numpy writes it
     notes = _skipped([ends[i] for i in range(first) if i != header and any(rows[i])])
     numbers = [cell for row in rows[first:] for cell in _numbers(row)]
-    return Layout(separator, names, max(map(len, rows[header:])), numbers, notes), ends[first - 1]
+    return TableLayout(separator, names, max(map(len, rows[header:])), numbers, notes), ends[
+        first - 1
+    ]
 
 
-def _layout_of_words(splits: dict[str, list[tuple[int, list[str]]]]) -> tuple[Layout, int]:
+def _layout_of_words(splits: dict[str, list[tuple[int, list[str]]]]) -> tuple[TableLayout, int]:
     """With no number to go by, the header is the first row that is as full as most."""
 
     def filled(separator: str) -> list[int]:
@@ -104,7 +106,7 @@ def _layout_of_words(splits: dict[str, list[tuple[int, list[str]]]]) -> tuple[La
         raise RimError("it has no rows of numbers or words separated by commas, semicolons or tabs")
     (end, names), width = splits[separator][full[0]], max(len(row) for _, row in splits[separator])
     skipped = [line for line, row in splits[separator][: full[0]] if any(row)]
-    return Layout(separator, names, width, [], _skipped(skipped)), end
+    return TableLayout(separator, names, width, [], _skipped(skipped)), end
 
 
 def _skipped(lines: list[int]) -> list[str]:

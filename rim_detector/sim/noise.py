@@ -6,7 +6,7 @@ import numpy as np
 
 from rim_detector.arrays import Floats
 from rim_detector.jit import kernel
-from rim_detector.sim.scenario import Noise
+from rim_detector.sim.scenario import OdometryNoise
 
 _BURST_TIME = 0.5  # s
 _DRIFT_TIME = 300.0  # s
@@ -27,7 +27,7 @@ def wander(rng: np.random.Generator, shape: tuple[int, int], samples: float) -> 
     return _autoregress(rng.standard_normal(shape), float(np.exp(-1 / samples)))
 
 
-def twist_noise(rng: np.random.Generator, n: int, rate: float, noise: Noise) -> Floats:
+def twist_noise(rng: np.random.Generator, n: int, rate: float, noise: OdometryNoise) -> Floats:
     """(n, 6) noise on vx, vy and wz: half of it real motion, then half that only encoders see."""
     if np.isfinite(noise.tail):
         draws = rng.standard_t(noise.tail, (n, 6)) * np.sqrt(1 - 2 / noise.tail)

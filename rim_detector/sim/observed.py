@@ -15,7 +15,7 @@ from rim_detector.observe.context import BASIC, feature_names, schema_of
 from rim_detector.observe.depth import depth_features, read_depth
 from rim_detector.observe.localisation import Frame
 from rim_detector.observe.path import Plan, along
-from rim_detector.observe.scan import read_scan
+from rim_detector.observe.scan import read_scan, scan_features
 from rim_detector.settings import Settings
 from rim_detector.sim import ranging
 from rim_detector.sim.run import PLAN_STRIDE, Run, ticks_between
@@ -87,6 +87,6 @@ def _depth(poses: Floats, rng: np.random.Generator) -> Floats:
 
 def _rays(poses: Floats, bins: int, rng: np.random.Generator) -> Floats:
     scans = ranging.scans(poses, rng)
-    return np.array(
+    return scan_features(
         [read_scan(SimpleNamespace(ranges=scan, **ranging.SCAN_LAYOUT), bins) for scan in scans]
     )

@@ -14,7 +14,7 @@ from rim_detector.sim.floor import Box
 MAX_SAMPLES = 2_000_000
 
 
-class Noise(NamedTuple):
+class OdometryNoise(NamedTuple):
     """The noise on the odometry's twist at full speed. It halves at a crawl."""
 
     linear: float = 0.016  # SD, m/s
@@ -26,13 +26,13 @@ class Noise(NamedTuple):
 
 
 NOISES = {
-    "realistic": Noise(lag_one=0.6, bursts=0.6),
-    "independent": Noise(),
-    "correlated": Noise(lag_one=0.95),
-    "alternating": Noise(0.024, 0.06, lag_one=-0.87),
-    "heavy_tailed": Noise(tail=3.0),
-    "drifting": Noise(lag_one=0.3, drift=0.2),
-    "none": Noise(0.0, 0.0),
+    "realistic": OdometryNoise(lag_one=0.6, bursts=0.6),
+    "independent": OdometryNoise(),
+    "correlated": OdometryNoise(lag_one=0.95),
+    "alternating": OdometryNoise(0.024, 0.06, lag_one=-0.87),
+    "heavy_tailed": OdometryNoise(tail=3.0),
+    "drifting": OdometryNoise(lag_one=0.3, drift=0.2),
+    "none": OdometryNoise(0.0, 0.0),
 }
 
 # Each kind's usual size.
@@ -139,7 +139,7 @@ class Scenario:
     duration: float = 180.0  # s
     seed: int = 0
     faults: Sequence[Fault | str] = ()
-    noise: Noise | str = "realistic"
+    noise: OdometryNoise | str = "realistic"
     base: str = "differential"
     drive: Drive = Drive()  # noqa: RUF009 (immutable)
     rate: float = 20.0  # Hz, of odometry and commands

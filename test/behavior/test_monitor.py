@@ -8,7 +8,7 @@ import pytest
 from rim_detector.behavior.comparison import compare
 from rim_detector.behavior.features import MOTION, Extractor, Samples
 from rim_detector.behavior.monitor import Monitor
-from rim_detector.behavior.watch import Watch
+from rim_detector.behavior.watch import ObservationMonitor
 from rim_detector.behavior.words import differences
 from rim_detector.model.calibration import calibrate
 from rim_detector.observations import State, Status
@@ -94,7 +94,7 @@ def test_pauses_gaps_and_standing_still_give_no_samples():
 def test_batch_sizes_change_nothing(model):
     rows = observed(duration=90, faults=[Fault("oscillation", start=40)])
     whole = Monitor(model, MARGIN).add(Extractor(model.features).observe(rows))
-    watch, parts = Watch(model, MARGIN), []
+    watch, parts = ObservationMonitor(model, MARGIN), []
     cuts = np.sort(np.random.default_rng(0).integers(0, len(rows), 300))
     for index in np.split(np.arange(len(rows)), cuts):
         if watch.add(rows[index]):
@@ -114,7 +114,10 @@ def test_a_motion_model_makes_no_difference(model):
 
 
 def test_the_status_never_looks_healthy_without_evidence(model):
-    rows, watch = observed(duration=90, faults=[Fault("stop_and_go", start=45)]), Watch(model, 2)
+    rows, watch = (
+        observed(duration=90, faults=[Fault("stop_and_go", start=45)]),
+        ObservationMonitor(model, 2),
+    )
     source = Status(State.CALIBRATING, "")
     watch.add(rows[:100])
     assert watch.status(source).state is State.WAITING

@@ -6,7 +6,7 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from rim_detector.msg import Behavior
 
-from rim_detector.behavior.watch import Watch
+from rim_detector.behavior.watch import ObservationMonitor
 from rim_detector.model.calibration import calibrate
 from rim_detector.nodes.base import LATCHED
 from rim_detector.nodes.source import ObservationPublisher
@@ -25,7 +25,7 @@ def test_it_publishes_the_scores_and_the_alarm(graph, tmp_path):
     first = graph.until(lambda: received and received[0])
     assert first.state == "waiting" and math.isnan(first.score)
 
-    source, watch = ObservationPublisher(graph.node), Watch(model, SETTINGS.margin)
+    source, watch = ObservationPublisher(graph.node), ObservationMonitor(model, SETTINGS.margin)
     for half, saying, level in (
         (rows[:1200], "behaving as usual", DiagnosticStatus.OK),
         (rows[1200:], "unusual behavior: wz_jerk", DiagnosticStatus.WARN),

@@ -41,7 +41,7 @@ def drive(odom, localised, fixes=slice(None, None, 4), speed=SPEED):
             where, local = (
                 Pose(complex(*p[row, :2]), np.exp(1j * p[row, 2])) for p in (localised, odom)
             )
-            position, heading = where.then(local.inverse())
+            position, heading = where.compose(local.inverse())
             anchor = position.real, position.imag, np.angle(heading)
         if anchor and (fixed[row] or row % 2 == 0):
             stream.append(transform("map", "odom", *anchor, time))

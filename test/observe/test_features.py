@@ -11,7 +11,7 @@ from observe.robot import START, column, during, events, header, merged, ns, obs
 from rim_detector.errors import RimError
 from rim_detector.observe.depth import depth_features, read_depth
 from rim_detector.observe.observer import Observer
-from rim_detector.observe.scan import MAX_RAYS, read_scan
+from rim_detector.observe.scan import MAX_RAYS, read_scan, scan_features
 
 
 def scan(ranges, first=0.0, step=None):
@@ -35,12 +35,17 @@ def test_scan_bins_match_a_loop_over_rays(rays, bins, seed):
         index = round(bearing / (2 * math.pi) * bins) % bins
         if value == -math.inf or value >= 0.1:
             expected[index] = np.fmin(expected[index], min(max(value, 0.1), 8.0))
-    np.testing.assert_allclose(read_scan(message, bins), expected, rtol=1e-6)
+    np.testing.assert_allclose(scan_features([read_scan(message, bins)])[0], expected, rtol=1e-6)
 
 
 def test_the_first_ray_looks_ahead_and_the_next_left():
-    nearest = read_scan(scan([4, 3, 1, 2], first=-math.pi), 4)
-    assert nearest.tolist() == [1, 2, 4, 3]
+    messages = (
+        scan([4, 3, 1, 2], first=-math.pi),
+        scan([4, 3, 1, 2], first=0),
+        scan([5, 6, 7, 8], 0),
+    )
+    nearest = scan_features([read_scan(message, 4) for message in messages])
+    assert nearest.tolist() == [[1, 2, 4, 3], [4, 3, 1, 2], [5, 6, 7, 8]]
 
 
 def tilted_wall():

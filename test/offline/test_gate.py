@@ -11,12 +11,12 @@ from planning.findings import finding, region
 from rim_detector.detect.rim import Stage
 from rim_detector.fault import StandingFault
 from rim_detector.offline.gate.faults import AcceptedFault
-from rim_detector.offline.gate.rims import AcceptedRim, Rows, judge_rims
+from rim_detector.offline.gate.rims import AcceptedRim, JudgedRows, judge_rims
 from rim_detector.region import Region
 from rim_detector.sim.bag import write_bag
 from rim_detector.sim.office import Fault, Scenario, simulate
 
-ROWS = Rows.of_run(troubled_laps(1), ["cmd_wz", "floor"])
+ROWS = JudgedRows.of_run(troubled_laps(1), ["cmd_wz", "floor"])
 
 
 def place(x=4, y=0, radius=1.0, loss=0.1, **fields):

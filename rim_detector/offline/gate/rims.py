@@ -27,7 +27,7 @@ _PLACE_MARGIN = 0.75  # m; another run keeps to another lane
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class JudgedRows:
     names: tuple[str, ...]
     context: Floats
     residuals: tuple[str, ...]
@@ -37,19 +37,21 @@ class Rows:
     outcome: bool = False
 
     @staticmethod
-    def of_run(batches: Iterable[Observations], features: Iterable[str]) -> Rows | None:
+    def of_run(batches: Iterable[Observations], features: Iterable[str]) -> JudgedRows | None:
         if not (sample := sample_run(batches, features)):
             return None
         residual = np.where(np.isnan(sample.residual), np.nan, sample.raw)
         margins = dict.fromkeys(PLACE, _PLACE_MARGIN)
         context = sample.names, sample.context
-        return Rows(*context, sample.residuals, residual, sample.predicted, margins)
+        return JudgedRows(*context, sample.residuals, residual, sample.predicted, margins)
 
     @staticmethod
-    def of_table(roles: Roles, rims: Sequence[Rim]) -> Rows:
+    def of_table(roles: Roles, rims: Sequence[Rim]) -> JudgedRows:
         names, residuals = tuple(roles.features), tuple(roles.residuals)
         predicted = expected(roles, [rim.inside(roles.context, names) for rim in rims])
-        return Rows(names, roles.context, residuals, roles.residual, predicted, {}, roles.outcome)
+        return JudgedRows(
+            names, roles.context, residuals, roles.residual, predicted, {}, roles.outcome
+        )
 
     def inside(self, rim: Rim) -> Bools:
         """Without those in which the robot only stood there, unless there are no others."""
@@ -80,7 +82,7 @@ class AcceptedRim:
         texts = str(entry["description"]), Kind(entry["kind"]), str(entry["frame_id"])
         return AcceptedRim(*texts, *regions, named_numbers(entry["size"]), gain)
 
-    def covers(self, new: AcceptedRim, rows: Rows, inside: Bools) -> Bools:
+    def covers(self, new: AcceptedRim, rows: JudgedRows, inside: Bools) -> Bools:
         """Which of the rows `inside` a new RIM it accounts for."""
         # Margins allow for bounds that move. Those of "turning left" take in all straight driving.
         alike = {*self.region.features} <= {*new.region.features}
@@ -94,7 +96,7 @@ class AcceptedRim:
         sizes = ({name: size - usual for name, size in one.size.items()} for one in (new, self))
         return here & is_no_larger(*by_name(*sizes))
 
-    def _shift(self, rows: Rows, where: Bools) -> Floats:
+    def _shift(self, rows: JudgedRows, where: Bools) -> Floats:
         """Row by row, since the mean of a wrong gain depends on the route and may be 0."""
         names = rows.residuals
         offset = np.array([self.size.get(name, 0.0) for name in names])
@@ -103,7 +105,9 @@ class AcceptedRim:
         return shift * np.isfinite(rows.residual[where]) / np.where(rows.scale, rows.scale, 1.0)
 
 
-def judge_rims(rims: Sequence[Rim], rows: Rows, accepted: Sequence[AcceptedRim]) -> list[Finding]:
+def judge_rims(
+    rims: Sequence[Rim], rows: JudgedRows, accepted: Sequence[AcceptedRim]
+) -> list[Finding]:
     """RIMs that overlap add up, so an accepted one accounts for each row once."""
     unused = {one: np.ones(len(rows.context), bool) for one in accepted}
     findings = {}
@@ -125,7 +129,7 @@ def judge_rims(rims: Sequence[Rim], rows: Rows, accepted: Sequence[AcceptedRim])
     return [findings[rim.id] for rim in rims]
 
 
-def _entry(rim: Rim, region: Region, rows: Rows, inside: Bools) -> dict[str, Any]:
+def _entry(rim: Rim, region: Region, rows: JudgedRows, inside: Bools) -> dict[str, Any]:
     def nonzero(values: Floats) -> dict[str, float]:
         return {name: short(one) for name, one in zip(rim.residuals, values, strict=False) if one}
 

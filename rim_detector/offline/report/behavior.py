@@ -14,7 +14,7 @@ from rim_detector.behavior.monitor import Scores
 from rim_detector.behavior.words import differences, main_shares, state_names
 from rim_detector.detect import draw
 from rim_detector.detect.draw import BLUE, SHADE, Axis
-from rim_detector.offline.behavior_runs import Run
+from rim_detector.offline.behavior_runs import BehaviorRun
 from rim_detector.offline.report.chart import Bar, Chart, Picture, house_style
 from rim_detector.offline.report.page import setting_rows, write_page
 from rim_detector.settings import Settings
@@ -27,7 +27,7 @@ def write_behavior_report(
     path: Path,
     command: str,
     model: BehaviorModel,
-    run: Run,
+    run: BehaviorRun,
     scores: Scores,
     comparison: Comparison,
     settings: Settings,
@@ -49,7 +49,7 @@ def write_behavior_report(
     )
 
 
-def _charts(model: BehaviorModel, run: Run, scores: Scores) -> Iterator[Picture]:
+def _charts(model: BehaviorModel, run: BehaviorRun, scores: Scores) -> Iterator[Picture]:
     across = Axis.around("time, s" if run.timed else "row", run.samples.time, pad=0)
     spans = [alarm[:2] for alarm in scores.alarms()]
 

@@ -19,14 +19,14 @@ from rim_detector.offline.report import plots
 from rim_detector.offline.report.chart import Chart, Picture
 from rim_detector.offline.report.page import MAX_CARDS
 from rim_detector.offline.report.rims import Card
-from rim_detector.offline.report.sample import Sample
+from rim_detector.offline.report.sample import ReportSample
 
 _MAX_RESIDUALS = 4
 _MAX_WALL_CELLS = 400  # along a side
 
 
 def overview(
-    sample: Sample, cards: Sequence[Card], place: Sequence[str], grid: Any = None
+    sample: ReportSample, cards: Sequence[Card], place: Sequence[str], grid: Any = None
 ) -> dict[str, list[Picture]]:
     """A map and a timeline for each of the residuals that matter most."""
     axes = telling_axes(sample, cards)
@@ -48,14 +48,14 @@ def overview(
     return {name: shown for name, shown in drawn.items() if shown}
 
 
-def telling_axes(sample: Sample, cards: Sequence[Card]) -> list[int]:
+def telling_axes(sample: ReportSample, cards: Sequence[Card]) -> list[int]:
     """All residuals, led by those with a shift. Other kinds are marked on the map of any."""
     ranked = sorted(cards, key=lambda card: card.rim.kind is not Kind.SHIFT)
     return [*dict.fromkeys([*(card.view.axis for card in ranked), *range(len(sample.residuals))])]
 
 
 def floor_chart(
-    sample: Sample, cards: Sequence[Card], place: Sequence[str], axis: int, grid: Any = None
+    sample: ReportSample, cards: Sequence[Card], place: Sequence[str], axis: int, grid: Any = None
 ) -> Chart | None:
     """None without positions. `grid` is an OccupancyGrid."""
     rows = sample.main_frame()

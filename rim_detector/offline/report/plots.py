@@ -10,7 +10,7 @@ from rim_detector.arrays import Bools, Floats
 from rim_detector.detect import draw
 from rim_detector.detect.draw import GREY, INK, ORANGE, Axis
 from rim_detector.offline.report.chart import WIDE, Chart, Ramp
-from rim_detector.offline.report.sample import Sample
+from rim_detector.offline.report.sample import ReportSample
 from rim_detector.region import Region
 
 
@@ -25,7 +25,7 @@ def bulk(values: Floats) -> Floats:
 
 
 def paint_residual(
-    chart: Chart, points: Floats, sample: Sample, rows: Bools, axis: int, shift: float
+    chart: Chart, points: Floats, sample: ReportSample, rows: Bools, axis: int, shift: float
 ) -> None:
     residual = sample.residual[rows, axis]
     top = draw.paint_mean(chart.ax, points, residual, None if sample.outcome else shift)
@@ -33,7 +33,7 @@ def paint_residual(
         chart.ramp = Ramp(top, sample.amount(axis, -top), sample.amount(axis, top))
 
 
-def inside_against_outside(sample: Sample, inside: Bools, outside: Bools, axis: int) -> Chart:
+def inside_against_outside(sample: ReportSample, inside: Bools, outside: Bools, axis: int) -> Chart:
     values = sample.residual[:, axis]
     return histograms(
         residual_axis(sample, inside, axis),
@@ -62,7 +62,7 @@ def histograms(x: Axis, groups: Mapping[str, Floats], summary: Callable[[Floats]
     return chart
 
 
-def over_time(sample: Sample, time: str, inside: Bools, axis: int) -> Chart:
+def over_time(sample: ReportSample, time: str, inside: Bools, axis: int) -> Chart:
     """The residual through the run, as one mean for each column of pixels."""
     t, values, x = sample.column(time), sample.residual[:, axis], time_axis(sample, time)
     bins = min(WIDE, max(len(t) // 2, 1))
@@ -75,21 +75,21 @@ def over_time(sample: Sample, time: str, inside: Bools, axis: int) -> Chart:
     return chart
 
 
-def time_axis(sample: Sample, time: str) -> Axis:
+def time_axis(sample: ReportSample, time: str) -> Axis:
     return Axis.around(sample.label(time), bulk(sample.column(time)), pad=0)
 
 
-def feature_axis(sample: Sample, region: Region, name: str, rows: Bools) -> Axis:
+def feature_axis(sample: ReportSample, region: Region, name: str, rows: Bools) -> Axis:
     values, bounds = sample.column(name)[rows], region.bounds(region.features.index(name))
     known = values[np.isfinite(values)]
     reach = np.clip(bounds, known.min(), known.max()) if len(known) else known
     return Axis.around(sample.label(name), bulk(values), reach, pad=0.08)
 
 
-def residual_axis(sample: Sample, inside: Bools, axis: int) -> Axis:
+def residual_axis(sample: ReportSample, inside: Bools, axis: int) -> Axis:
     values = sample.residual[:, axis]
     return Axis.around(residual_label(sample, axis), bulk(values), bulk(values[inside]), 0.0)
 
 
-def residual_label(sample: Sample, axis: int) -> str:
+def residual_label(sample: ReportSample, axis: int) -> str:
     return f"residual of {sample.label(sample.residuals[axis])}"

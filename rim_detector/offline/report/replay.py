@@ -18,7 +18,7 @@ from rim_detector.offline.report.chart import house_style
 from rim_detector.offline.report.floor import overview
 from rim_detector.offline.report.page import setting_rows, write_page
 from rim_detector.offline.report.rims import Card, cards_of
-from rim_detector.offline.report.sample import Sample, sample_run
+from rim_detector.offline.report.sample import ReportSample, sample_run
 from rim_detector.offline.spans import Span
 from rim_detector.region import PLACE
 
@@ -44,13 +44,13 @@ def write_replay_report(path: Path, replay: Replay) -> None:
     )
 
 
-def survey(replay: Replay) -> tuple[Sample | None, list[Card]]:
+def survey(replay: Replay) -> tuple[ReportSample | None, list[Card]]:
     return survey_run(replay.batches(), replay.findings, replay.spans)
 
 
 def survey_run(
     batches: Iterable[Observations], rims: Sequence[Rim], spans: Mapping[int, list[Span]]
-) -> tuple[Sample | None, list[Card]]:
+) -> tuple[ReportSample | None, list[Card]]:
     """A sample of the run, and its RIMs with those still in force first."""
     findings = sorted(rims, key=lambda one: (one.stage is Stage.RETIRED, -one.anomaly))
     features = (name for one in findings for name in one.features)
@@ -61,7 +61,7 @@ def survey_run(
     return sample, cards_of(sample, findings, comparable, [spans[f.id] for f in findings])
 
 
-def last_map(replay: Replay, sample: Sample) -> Any:
+def last_map(replay: Replay, sample: ReportSample) -> Any:
     """The bag's last OccupancyGrid, if it is in the frame that the page draws."""
     if "map" not in replay.topics:
         return None
@@ -70,6 +70,6 @@ def last_map(replay: Replay, sample: Sample) -> Any:
     return next((one for one in last if frame_name(one.header.frame_id) == sample.frame_id), None)
 
 
-def _comparable(finding: Rim, sample: Sample) -> Bools:
+def _comparable(finding: Rim, sample: ReportSample) -> Bools:
     nearest = np.abs(sample.column("time") - (finding.confirmed_at or 0)).argmin()
     return (sample.frame == sample.frame[nearest]) | (not finding.region.needs_frame)

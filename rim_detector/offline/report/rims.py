@@ -13,7 +13,7 @@ from rim_detector.detect.rim import Kind, Rim
 from rim_detector.offline.report import plots
 from rim_detector.offline.report.chart import Bar, BarChart, Chart, Picture
 from rim_detector.offline.report.rates import EventView, OutcomeView
-from rim_detector.offline.report.sample import Sample
+from rim_detector.offline.report.sample import ReportSample
 from rim_detector.offline.report.swings import DelayView, SpreadView
 from rim_detector.offline.report.view import Spans, View
 from rim_detector.region import PLACE, category_code
@@ -33,7 +33,7 @@ class Card:
     spans: Spans
 
     @property
-    def sample(self) -> Sample:
+    def sample(self) -> ReportSample:
         return self.view.sample
 
     def facts(self) -> dict[str, str]:
@@ -111,7 +111,7 @@ class Card:
 
 
 def cards_of(
-    sample: Sample, rims: Sequence[Rim], comparable: Sequence[Bools], spans: Sequence[Spans]
+    sample: ReportSample, rims: Sequence[Rim], comparable: Sequence[Bools], spans: Sequence[Spans]
 ) -> list[Card]:
     insides = [
         rows & rim.inside(sample.context, sample.names)

@@ -21,7 +21,7 @@ _FAVOUR = 100  # times likelier to be kept is a row in which an event begins
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ReportSample:
     names: tuple[str, ...]
     context: Floats  # (n, len(names))
     residuals: tuple[str, ...]
@@ -62,7 +62,7 @@ class Sample:
 
 def sample_run(
     batches: Iterable[Observations], features: Iterable[str], events: Iterable[str] = ()
-) -> Sample | None:
+) -> ReportSample | None:
     """Time, place, residuals, and these features and events of a run. None if it has no rows."""
     events = tuple(dict.fromkeys(events))
     names = tuple(dict.fromkeys(("time", "x", "y", *features)))
@@ -108,7 +108,7 @@ def sample_run(
     )
     frame_of = numbers[:, 0].astype(int)
     frame_id = schema.frame_id if np.bincount(frame_of).argmax() == frame else ""
-    return Sample(
+    return ReportSample(
         names=names,
         context=values,
         residuals=residuals,

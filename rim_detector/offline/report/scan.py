@@ -15,7 +15,7 @@ from rim_detector.offline.report.chart import Picture, house_style
 from rim_detector.offline.report.floor import overview
 from rim_detector.offline.report.page import write_page
 from rim_detector.offline.report.rims import Card, cards_of
-from rim_detector.offline.report.sample import Sample, expected, pick_rows
+from rim_detector.offline.report.sample import ReportSample, expected, pick_rows
 from rim_detector.offline.table_roles import FEW_ROWS, Roles
 from rim_detector.region import PLACE
 
@@ -51,7 +51,7 @@ def write_scan_report(
     if roles.outcome:
         residual, predicted = 100 * (residual - predicted), 100 * predicted
         units = dict.fromkeys(residuals, "%")
-    sample = Sample(
+    sample = ReportSample(
         names=tuple(columns),
         context=context,
         residuals=residuals,
@@ -95,7 +95,7 @@ def _spans(times: Floats, inside: Bools) -> list[tuple[float, float]]:
     return times[order[edges - (0, 1)]].tolist() if inside.sum() > 3 * len(edges) else []
 
 
-def _noise(sample: Sample, cards: Sequence[Card]) -> Iterator[Picture]:
+def _noise(sample: ReportSample, cards: Sequence[Card]) -> Iterator[Picture]:
     nowhere = sample.frame != 0
     outside = ~np.any([nowhere, *(card.view.inside for card in cards)], axis=0)
     for axis, name in enumerate(sample.residuals[:4] if outside.any() else ()):

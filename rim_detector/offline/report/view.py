@@ -14,7 +14,7 @@ from rim_detector.detect.draw import Axis
 from rim_detector.detect.rim import Kind, Rim
 from rim_detector.offline.report import plots
 from rim_detector.offline.report.chart import Bar, BarChart, Chart, Picture
-from rim_detector.offline.report.sample import Sample
+from rim_detector.offline.report.sample import ReportSample
 
 Spans = Sequence[Sequence[float]]
 
@@ -23,7 +23,7 @@ Spans = Sequence[Sequence[float]]
 class View:
     """A shift, among a sample's rows. Each other kind overrides what would not show it."""
 
-    sample: Sample
+    sample: ReportSample
     rim: Rim
     inside: Bools
     outside: Bools  # the rows to compare with: if possible, those in no RIM

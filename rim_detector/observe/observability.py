@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from rim_detector.model.motion import AXES, STILL, Prediction, moving
-from rim_detector.observe.aligner import Cause, Rows
+from rim_detector.observe.aligner import AlignedRows, Exclusion
 
 SILENT = "odometry has gone silent"
 _SEEN = "seen"
@@ -20,13 +20,13 @@ _UNCOVERED = "the calibration does not cover this motion"
 _IGNORED = "the base ignored its commands"
 _UNREAD = "the sensors that the model needs are silent"
 _MISFIT = "the model does not fit this robot: its speeds are off by more than half"
-_STOPPED = {Cause.PAUSED: "paused", Cause.REPLAYED: "messages repeat, as when a bag loops"}
+_STOPPED = {Exclusion.PAUSED: "paused", Exclusion.REPLAYED: "messages repeat, as when a bag loops"}
 _MEMORY = 10.0  # s of motion that the current state looks back on
 _FITTED = 5.0  # s
 _BRIEF = 3.0  # s: every start, stop and hiccup costs a little
 
 
-class Sight:
+class Observability:
     """Adds up the seconds of motion that were seen, and those lost to each cause."""
 
     def __init__(self) -> None:
@@ -35,15 +35,17 @@ class Sight:
         self._recent: dict[str, float] = defaultdict(float)
         self._fit = np.zeros(2)  # recent sums of residual × predicted, and of predicted²
         self._fitted = 0.0  # s of motion that the model has fitted
-        self._seconds = np.zeros(len(Cause))  # moving or not
-        self._cause = Cause.NONE
+        self._seconds = np.zeros(len(Exclusion))  # moving or not
+        self._exclusion = Exclusion.NONE
         self._parked = 0.0
         self._partly = 0.0  # s of motion that was not covered, yet gave some evidence
 
-    def add(self, rows: Rows, prediction: Prediction | None, residuals: Sequence[str]) -> None:
-        self._seconds += np.bincount(rows.cause, rows.seconds, len(Cause))
-        self._cause = Cause(rows.cause[-1])
-        seconds = rows.seconds * (rows.moving & (rows.cause < Cause.PAUSED))
+    def add(
+        self, rows: AlignedRows, prediction: Prediction | None, residuals: Sequence[str]
+    ) -> None:
+        self._seconds += np.bincount(rows.exclusion, rows.seconds, len(Exclusion))
+        self._exclusion = Exclusion(rows.exclusion[-1])
+        seconds = rows.seconds * (rows.moving & (rows.exclusion < Exclusion.PAUSED))
         if not (moved := seconds.sum()):
             self._parked += rows.seconds.sum()
             return
@@ -57,10 +59,14 @@ class Sight:
             self._recent[kind] += amount
 
     def _split(
-        self, rows: Rows, seconds: np.ndarray, prediction: Prediction | None, names: Sequence[str]
+        self,
+        rows: AlignedRows,
+        seconds: np.ndarray,
+        prediction: Prediction | None,
+        names: Sequence[str],
     ) -> dict[str, float]:
         """What became of these seconds of motion."""
-        uncommanded = rows.cause == Cause.NO_COMMAND
+        uncommanded = rows.exclusion == Exclusion.NO_COMMAND
         seen, verdict, uncovered, ignored = rows.log.usable, _SEEN, 0.0, 0.0
         if prediction:
             self.spikes += prediction.spikes
@@ -69,7 +75,7 @@ class Sight:
             uncovered = prediction.uncovered * rows.seconds.mean()
             ignored = prediction.stalled * rows.seconds.mean()
             verdict = self._verdict(prediction, names, seconds @ seen)
-        doubted = rows.cause == Cause.OTHER_COMMAND
+        doubted = rows.exclusion == Exclusion.OTHER_COMMAND
         uncommanded &= ~doubted
         rest = seconds @ ~(seen | uncommanded | doubted)
         ignored = min(ignored, rest)
@@ -107,16 +113,18 @@ class Sight:
         reason = _main_loss(self._recent, 0.75)
         # Trouble with the inputs ends with the motion; trouble with the model does not.
         over = self._parked > _BRIEF and reason in (_DISTURBED, _UNCOMMANDED, _DOUBTED, _IGNORED)
-        return _STOPPED.get(self._cause) or (None if over else reason)
+        return _STOPPED.get(self._exclusion) or (None if over else reason)
 
     def blind_overall(self, seconds: float) -> str | None:
         """The cause, if most of the motion or most of these seconds went unseen."""
         time = self._losses(seconds)
-        time[_SEEN] = seconds - self._seconds[Cause.REPLAYED] - sum(time.values())
+        time[_SEEN] = seconds - self._seconds[Exclusion.REPLAYED] - sum(time.values())
         return _main_loss(self._motion, 0.5) or _main_loss(time, 0.5)
 
     def problems(self, seconds: float) -> list[str]:
-        losses = self._losses(seconds) | {_STOPPED[Cause.REPLAYED]: self._seconds[Cause.REPLAYED]}
+        losses = self._losses(seconds) | {
+            _STOPPED[Exclusion.REPLAYED]: self._seconds[Exclusion.REPLAYED]
+        }
         least = max(_BRIEF, 0.1 * seconds)
         ignored = losses.pop(_IGNORED, 0.0)
         found = [f"{lost:.0f} s not seen: {why}" for why, lost in losses.items() if lost > least]
@@ -128,7 +136,7 @@ class Sight:
 
     def _losses(self, seconds: float) -> dict[str, float]:
         losses = {kind: amount for kind, amount in self._motion.items() if kind != _SEEN}
-        losses[_STOPPED[Cause.PAUSED]] = self._seconds[Cause.PAUSED]
+        losses[_STOPPED[Exclusion.PAUSED]] = self._seconds[Exclusion.PAUSED]
         losses[SILENT] = max(0.0, seconds - self._seconds.sum())
         return losses
 

@@ -15,8 +15,8 @@ from rim_detector.arrays import Floats, wrap
 from rim_detector.errors import RimError
 from rim_detector.observations import MAX_BATCH_ROWS, State, Status
 from rim_detector.observe.clock import GAP, HOLD, LOOKAHEAD, MAX_DELAY, stamp_of
-from rim_detector.observe.fields import Difference, NoSuchField, Operand, joint_names
-from rim_detector.observe.odometry import Laps
+from rim_detector.observe.fields import NoSuchField, Operand, ResidualDefinition, joint_names
+from rim_detector.observe.odometry import RepeatDetector
 
 _MAX_PUBLISHERS = 16  # of predictions on one topic, each for other joints
 _STALE = 3  # of its own intervals, after which a prediction no longer holds
@@ -29,16 +29,16 @@ class Reading(NamedTuple):
     values: Floats  # with no dimension for a single number
 
 
-class Sample(NamedTuple):
+class ResidualSample(NamedTuple):
     time: float
     entries: tuple[str, ...]  # joints, places in an array, or "" for a single number
     residual: Floats
     predicted: Floats
 
 
-class Comparison:
-    def __init__(self, difference: Difference) -> None:
-        self.difference = difference
+class ResidualStream:
+    def __init__(self, definition: ResidualDefinition) -> None:
+        self.definition = definition
         self.hopeless = False  # whether no message of the topics' types can ever give a value
         self._measured: deque[Reading] = deque(maxlen=MAX_BATCH_ROWS)
         self._predicted: dict[tuple[str, ...], deque[Reading]] = {}  # by their joints
@@ -47,7 +47,7 @@ class Comparison:
         self._times: deque[float] = deque(maxlen=8)  # of the latest samples
         self._compared = self._unmatched = 0
         self._differs = False
-        self._laps = Laps()
+        self._repeats = RepeatDetector()
 
     @property
     def never_compared(self) -> bool:
@@ -66,14 +66,14 @@ class Comparison:
         self._heard.add(operand)
         stamped = hasattr(getattr(message, "header", None), "stamp")
         reading = Reading(now, stamp_of(message) if stamped else 0.0, joints, values)
-        if operand is self.difference.measured:
+        if operand is self.definition.measured:
             content = (reading.stamp, *np.nan_to_num(values).flat) if reading.stamp else None
-            if not self._laps.replayed(now, content):
+            if not self._repeats.replayed(now, content):
                 self._measured.append(reading)
         elif joints in self._predicted or len(self._predicted) < _MAX_PUBLISHERS:
             self._predicted.setdefault(joints, deque(maxlen=MAX_BATCH_ROWS)).append(reading)
 
-    def take(self, until: float) -> Iterator[Sample]:
+    def take(self, until: float) -> Iterator[ResidualSample]:
         """The samples up to a time by which their predictions have had `HOLD` to arrive."""
         predictions = [[*readings] for readings in self._predicted.values()]
         while self._measured and self._measured[0].time <= until:
@@ -96,7 +96,7 @@ class Comparison:
 
     def status(self, now: float | None) -> Status:
         """At this time, or with None in the run as a whole."""
-        subject, operands = f"the residual {self.difference.name}", self.difference.operands
+        subject, operands = f"the residual {self.definition.name}", self.definition.operands
         missed = self._unmatched / max(self._unmatched + self._compared, 1)
         if not self._times:
             if self._error:
@@ -117,10 +117,12 @@ class Comparison:
             return Status(State.BLIND, gaps) if blind else Status(State.WATCHING, "", (gaps,))
         return Status(State.WATCHING, "")
 
-    def _samples(self, measured: Reading, predictions: list[list[Reading]]) -> Iterator[Sample]:
-        if not self.difference.predicted:
+    def _samples(
+        self, measured: Reading, predictions: list[list[Reading]]
+    ) -> Iterator[ResidualSample]:
+        if not self.definition.predicted:
             values = measured.values.ravel()
-            yield Sample(measured.time, _entries(measured), values, np.zeros(len(values)))
+            yield ResidualSample(measured.time, _entries(measured), values, np.zeros(len(values)))
             return
         shared = False
         for readings in predictions:
@@ -130,8 +132,8 @@ class Comparison:
                 predicted = expected.ravel()[theirs]
                 residual = measured.values.ravel()[ours] - predicted
                 # A continuous joint may be told in another turn than it is measured in.
-                residual = wrap(residual) if self.difference.unit == "rad" else residual
-                yield Sample(measured.time, entries, residual, predicted)
+                residual = wrap(residual) if self.definition.unit == "rad" else residual
+                yield ResidualSample(measured.time, entries, residual, predicted)
         if predictions and not shared:
             ours_, theirs_ = (", ".join(one.joints) for one in (measured, predictions[0][-1]))
             raise RimError(f"no joint is in both: {ours_} are measured, and {theirs_} predicted")
@@ -144,8 +146,8 @@ class Comparison:
             return joints, ours, theirs
         if measured.values.size != predicted.values.size:
             raise RimError(
-                f"{self.difference.measured} has {measured.values.size} values, and"
-                f" {self.difference.predicted} has {predicted.values.size}"
+                f"{self.definition.measured} has {measured.values.size} values, and"
+                f" {self.definition.predicted} has {predicted.values.size}"
             )
         return predicted.joints or _entries(measured), slice(None), slice(None)
 

@@ -15,7 +15,7 @@ from rim_detector.observe.clock import LOOKAHEAD, MAX_DELAY
 _FRESH = 0.02  # s for which a reading stands without the next one
 
 
-class Series:
+class Readings:
     """Readings in time order. A look-up forgets what later ones cannot need, unless it keeps."""
 
     def __init__(self) -> None:
