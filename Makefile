@@ -43,7 +43,7 @@ COLCON = $(ACTIVATE) && python -m colcon --log-base $(WORKSPACE)/log build \
 IN_WORKSPACE := $(ACTIVATE) && source $(WORKSPACE)/install/local_setup.bash
 # ROS's pytest plugins crash a current pytest. Checked fields refuse what Humble always refuses.
 TEST_VARIABLES := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 ROS_PYTHON_CHECK_FIELDS=1
-PARALLEL ?= -p xdist.plugin -n 2 --dist loadgroup
+PARALLEL ?= -p xdist.plugin -n 2 --dist loadgroup --no-loadscope-reorder
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-7s %s\n", $$1, $$2}' Makefile

@@ -5,6 +5,7 @@ import math
 import time
 from array import array
 from dataclasses import replace
+from functools import cache
 
 from rclpy.serialization import serialize_message
 from rosbags.highlevel import AnyReader
@@ -24,9 +25,14 @@ PAPER_TOPICS = ("map", "amcl_pose", "plan", "battery_state", *USUAL_RATES)
 def calibrated(path, scenario):
     """Save the model of this robot when healthy, from ten minutes of another route."""
     healthy = replace(scenario, duration=600, seed=scenario.seed + 1000, faults=())
-    model = calibrate([simulate(healthy).motion_log()])
+    model = _model(healthy)
     model.save(path)
     return model
+
+
+@cache
+def _model(healthy):
+    return calibrate([simulate(healthy).motion_log()])
 
 
 def connect(graph, types, speed=None):

@@ -1,5 +1,7 @@
 """Real robots' motion, and its residuals in windows of a few seconds."""
 
+from functools import cache
+
 import numpy as np
 
 from rim_detector.model.motion import MotionLog
@@ -24,6 +26,7 @@ def window_means(log, prediction, column):
     return residual, total[seen] ** -0.5, predicted
 
 
+@cache
 def recording(folder, name):
     if name.endswith(".csv"):
         table = np.loadtxt(folder / "kairos-motion" / name, delimiter=",", skiprows=1)

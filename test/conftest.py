@@ -7,8 +7,21 @@ from hypothesis import settings
 
 from rim_detector.cli import main
 
+SLOW_FOLDERS = ("nodes", "detect", "test", "fleet", "examples", "model", "offline", "observe")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker, and so their fixtures. The slow folders go first."""
+    for item in items:
+        # Two graphs at once could share a ROS domain and its clock.
+        group = "nodes" if item.path.parent.name == "nodes" else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+    order = {folder: rank for rank, folder in enumerate(SLOW_FOLDERS)}
+    items.sort(key=lambda item: order.get(item.path.parent.name, len(order)))
 
 
 def pytest_collection_finish():

@@ -39,7 +39,7 @@ def test_every_layout_of_a_parameter_file(tmp_path, text):
         ("[1, 2]", "expected a mapping"),
         ("rim_node: {ros__parameters: {detect.period: 7}}", "instead of rim_node"),
         ("a: &a {a: *a}", "nested more than"),
-        ("[" * 5000, "nested too deeply|not valid YAML"),
+        pytest.param("[" * 1000, "nested too deeply|not valid YAML", id="deep"),
         ("detect: !!python/object/apply:print [1]", "not valid YAML"),
     ],
 )

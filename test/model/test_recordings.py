@@ -1,5 +1,7 @@
 """Real robots. The tolerances are the smallest shifts that the detector reports."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from model.robots import predict, scaled, shift
@@ -10,9 +12,14 @@ from scenarios.residuals import PAIRS, recording, window_means
 LEAST = {"m/s": 0.003, "rad/s": 0.02}
 
 
+@cache
+def calibrated(data, name):
+    return calibrate([recording(data, name)])
+
+
 @pytest.mark.parametrize(("first", "second"), [*PAIRS, *(pair[::-1] for pair in PAIRS)])
 def test_one_healthy_run_explains_the_other(data, first, second):
-    model, log = calibrate([recording(data, first)]), recording(data, second)
+    model, log = calibrated(data, first), recording(data, second)
     prediction = predict(model, log)
     assert prediction.uncovered < 0.1 * len(log.time)  # more would be told as a problem
     for column, unit in enumerate(model.units):
@@ -28,7 +35,7 @@ def test_one_healthy_run_explains_the_other(data, first, second):
 def test_a_lap_calibrates_around_its_own_fault(data, name, factor):
     log = recording(data, name)
     inside = np.abs(log.time - log.time.mean()) < 17
-    healthy, faulty = predict(calibrate([log]), log), scaled(log, inside, factor)
+    healthy, faulty = predict(calibrated(data, name), log), scaled(log, inside, factor)
     prediction = predict(calibrate([faulty]), faulty)
     shifts = [shift(prediction, rows) for rows in (inside, ~inside)]
     assert shifts == pytest.approx([factor - 1, 0], abs=0.004)
@@ -45,18 +52,18 @@ def test_a_fault_in_most_of_a_lap_is_not_drift(data):
 
 @pytest.mark.parametrize("name", ["tb3-loop-a", "tb3-slow-commands", "tb3-dwa"])
 def test_a_turtlebot_truncates_its_commands_and_has_no_timeout(data, name):
-    model = calibrate([recording(data, name)])
+    model = calibrated(data, name)
     assert (model.dynamics.vx.resolution, model.dynamics.timeout) == (0.01, np.inf)
     assert model.sources["vx"].gain.vx == pytest.approx(1, abs=0.02)
 
 
 def test_five_hertz_odometry_calibrates_and_an_echo_is_blind(data):
-    assert calibrate([recording(data, "neato-square.bag")]).residuals == ("vx", "wz")
-    assert "echoes" in calibrate([recording(data, "raspimouse.bag")]).blind_reason
+    assert calibrated(data, "neato-square.bag").residuals == ("vx", "wz")
+    assert "echoes" in calibrated(data, "raspimouse.bag").blind_reason
 
 
 @pytest.mark.parametrize("name", ["tb3-loop-a", "tb3-loop-b"])
 def test_a_wandering_gyro_is_drift_and_no_fault(data, name):
-    model = calibrate([recording(data, name)])
+    model = calibrated(data, name)
     assert model.notes == ()
     assert 0.005 < model.drift[1] < 0.02
