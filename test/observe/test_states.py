@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -200,13 +201,17 @@ def test_a_parked_robot_with_silent_commands_is_watching(says_stop):
 
 
 def test_waiting_to_calibrate_takes_no_memory():
+    def held():
+        gc.collect()  # which also empties Python's free lists
+        return tracemalloc.get_traced_memory()[0]
+
     observer = Observer(settings())
     feed(observer, events())
     tracemalloc.start()
     feed(observer, parked(END + 0.05, 30))
-    before = tracemalloc.get_traced_memory()[0]
+    before = held()
     feed(observer, parked(END + 31, 300))
-    grown = tracemalloc.get_traced_memory()[0] - before
+    grown = held() - before
     tracemalloc.stop()
     assert grown < 100_000
 
