@@ -14,7 +14,7 @@ from itertools import count
 
 import numpy as np
 import rclpy
-from rclpy.executors import ExternalShutdownException
+from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import JointState
 
 JOINTS = ["shoulder", "elbow"]
@@ -50,7 +50,8 @@ class Dynamics:
 def main():
     rng, ticks = np.random.default_rng(0), count()
     model = Dynamics(*arm(np.arange(0, 1200, 0.1), rng), rng)
-    rclpy.init()
+    # rclpy's own handler of Ctrl-C can end a busy `spin` with a traceback.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node("learned_dynamics", namespace="arm_demo")
     states = node.create_publisher(JointState, "joint_states", 10)
     expected = node.create_publisher(JointState, "expected", 10)
@@ -68,9 +69,9 @@ def main():
 
     node.create_timer(PERIOD, simulate)  # on a real arm, leave this out
     node.create_subscription(JointState, "joint_states", predict, 10)
-    with suppress(KeyboardInterrupt, ExternalShutdownException):
+    with suppress(KeyboardInterrupt):
         rclpy.spin(node)
-    rclpy.try_shutdown()
+    rclpy.shutdown()
 
 
 if __name__ == "__main__":

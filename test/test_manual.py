@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from rim_detector.settings import Settings
+
 ROOT = Path(__file__).parents[1]
+MANUAL = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
 def prose(page):
@@ -24,7 +27,7 @@ def test_relative_links_resolve():
     links = [
         (page, page.parent / path if path else page, anchor)
         for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
-        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose(page))
+        for path, anchor in re.findall(r'(?:\]\(|src=")(?!\w+:)([^)"#]*)#?([^)"]*)', prose(page))
     ]
     broken = [
         f"{page.name}: {target.name}#{anchor}"
@@ -32,6 +35,21 @@ def test_relative_links_resolve():
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
     assert links and not broken
+
+
+def test_the_settings_and_source_files_that_are_named_exist():
+    named = {name for page in MANUAL for name in re.findall(r"`([\w./]+)`", prose(page))}
+    known = {name for name, _, _ in Settings().items()}
+    groups = tuple({name.split(".")[0] + "." for name in known})
+    files = {name for name in named if name.endswith(".py")}
+    settings = {name for name in named - files if name.startswith(groups)}
+    assert settings and settings - known == set()
+
+    folders = "rim_detector", "examples", "launch", "scripts", "benchmarks"
+    paths = [path.as_posix() for folder in folders for path in ROOT.glob(f"{folder}/**/*.py")]
+    assert (
+        files and {one for one in files if not any(p.endswith(f"/{one}") for p in paths)} == set()
+    )
 
 
 def test_troubleshooting_quotes_real_messages():
@@ -58,7 +76,7 @@ def test_the_python_page_runs_and_prints_what_it_says(cli, capsys, monkeypatch, 
     pytest.importorskip("matplotlib").use("agg")
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / "python.md").read_text("utf-8")
-    assert cli(*re.search("`rim-detector (simulate .*?)`", page)[1].split())[0] == 0
+    assert cli(*re.search("rim-detector (simulate .*)", page)[1].split())[0] == 0
     code = "".join(re.findall(r"```python\n(.*?)```", page, re.S))
     Path("page.py").write_text(code)
     frame = runpy.run_path("page.py")["frame"]
