@@ -1,4 +1,4 @@
-"""Every command as a whole process: on a small and a tenfold input, cold and warm."""
+"""Every command as a whole process: on a small and a tenfold input, at its first start."""
 
 import tempfile
 import time
@@ -68,22 +68,29 @@ def commands(folder, minutes):
     }
 
 
-def timed(arguments, label, cache):
-    arguments = [str(argument).replace("{}", label) for argument in arguments]
-    _, seconds, megabytes = process(*arguments, NUMBA_CACHE_DIR=str(cache))
-    return f"{seconds:.1f} s, {megabytes:.0f} MB"
+def first_start(arguments, folder, **environment):
+    """Its cost with only the installed kernels, and how many more it had to compile."""
+    with tempfile.TemporaryDirectory(dir=folder) as cache:
+        arguments = [str(argument).replace("{}", Path(cache).name) for argument in arguments]
+        _, seconds, megabytes = process(*arguments, NUMBA_CACHE_DIR=cache, **environment)
+        return f"{seconds:.1f} s, {megabytes:.0f} MB", len([*Path(cache).rglob("*.nbc")])
 
 
 def processes(options):
+    """Run it after an install, which `make bench-commands` does."""
     minutes = 1 if options.quick else 3
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         small, large = (commands(folder / str(m), m) for m in (minutes, 10 * minutes))
-        heading("command", f"{minutes} min, cold", "warm", f"{10 * minutes} min, warm")
+        heading("command", f"{minutes} min", f"{10 * minutes} min", "kernels compiled")
         for command in small:
-            cache = folder / f"cache-{command.split(',')[0]}"  # only the first replay is cold
-            cold = "–" if cache.exists() else timed(small[command], "cold", cache)
-            row(command, cold, *(timed(size[command], "warm", cache) for size in (small, large)))
+            costs, counts = zip(
+                *(first_start(one[command], folder) for one in (small, large)), strict=True
+            )
+            row(command, *costs, max(counts))
+        command = "replay, a fault"
+        cost, count = first_start(small[command], folder, NUMBA_CPU_NAME="generic")
+        row(f"{command}, kernels for another CPU", cost, "–", count)
 
 
 def decode(path):

@@ -25,16 +25,18 @@ def full_buffer(graph, quick):
     yield "Peak memory, both nodes", "≤ 400 MB", measured
 
 
-def cold_start(graph, quick):
-    cache = str(graph.folder / "numba")
-    load = live_trials.load(graph, 10 if quick else 30, factor=1, NUMBA_CACHE_DIR=cache)
-    measured = f"{load.rows} of {load.sent} reach the worker; {load.dropped} dropped"
-    yield "Odometry samples while kernels compile", "none lost", measured
-    context, detector = (
-        live_cost.peak_megabytes(graph.running[name]) for name in live_trials.NODES
-    )
-    measured = f"{context + detector:.0f} MB ({context:.0f} + {detector:.0f})"
-    yield "Peak memory in that first run", "≤ 400 MB", measured
+def cold_start(_, quick):
+    cases = {"after an install": {}, "with kernels for another CPU": {"NUMBA_CPU_NAME": "generic"}}
+    for case, cpu in cases.items():
+        with tempfile.TemporaryDirectory() as folder, Graph(folder) as graph:
+            load = live_trials.load(graph, 10 if quick else 30, 1, NUMBA_CACHE_DIR=folder, **cpu)
+            context, detector = (
+                live_cost.peak_megabytes(graph.running[name]) for name in live_trials.NODES
+            )
+        measured = f"{load.rows} of {load.sent} reach the worker; {load.dropped} dropped"
+        yield f"Odometry samples at the first start, {case}", "none lost", measured
+        measured = f"{context + detector:.0f} MB ({context:.0f} + {detector:.0f})"
+        yield f"Peak memory at the first start, {case}", "≤ 400 MB", measured
 
 
 def agreement(graph, quick):
