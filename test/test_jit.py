@@ -69,6 +69,14 @@ def test_with_nowhere_to_write_it_compiles_each_time(start):
     assert [start(), start()] == [(21, True), (21, True)]
 
 
+def test_the_command_refuses_to_compile_for_nothing(cli, start, monkeypatch):
+    monkeypatch.setattr(jit, "INSTALLED", jit.folders[1])
+    for folder in jit.folders:
+        folder.touch()
+    status, _, message = cli("compile")
+    assert status == 1 and "set NUMBA_CACHE_DIR" in message
+
+
 def test_only_generic_kernels_serve_another_cpu(tmp_path):
     (tmp_path / "callee.py").write_text(CALLEE.format(2))
     program = "from callee import scaled; print(scaled(10), len(scaled.stats.cache_misses))"

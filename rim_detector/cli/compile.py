@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import os
+from contextlib import suppress
+from pathlib import Path
 
 from rim_detector.errors import RimError
 
@@ -15,14 +17,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from rim_detector import jit
 
-    if os.access(jit.INSTALLED if jit.INSTALLED.exists() else jit.INSTALLED.parent, os.W_OK):
-        jit.folders[:] = [jit.INSTALLED]  # for every user, so whatever this one has is ignored
+    if _is_writable(folder := jit.INSTALLED):
+        jit.folders[:] = [folder]  # for every user, so whatever this one has is ignored
+    elif not _is_writable(folder := jit.folders[0]):
+        raise RimError(f"cannot write to {folder}; set NUMBA_CACHE_DIR to a writable folder")
     _use_every_kernel()
-    if not (filled := [str(folder) for folder in jit.folders if any(folder.glob("*.nbc"))]):
-        raise RimError(
-            f"cannot write to {jit.folders[0]}; set NUMBA_CACHE_DIR to a writable folder"
-        )
-    print(f"The compiled kernels are in {' and '.join(filled)}.")
+    print(f"Every kernel is compiled. New ones went to {folder}.")
+
+
+def _is_writable(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder.is_dir() and os.access(folder, os.W_OK)
 
 
 def _use_every_kernel() -> None:
