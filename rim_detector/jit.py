@@ -73,7 +73,7 @@ class _KernelCache(NullCache):
         for folder in folders:
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
-                file = self._file(folder, signature, result.codegen.magic_tuple())
+                file = self._file(folder, signature, result.library.codegen.magic_tuple())
                 file.flush()  # in case its index is damaged
                 file.save(None, result._reduce())
                 return
