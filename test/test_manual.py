@@ -52,6 +52,15 @@ def test_the_settings_and_source_files_that_are_named_exist():
     )
 
 
+def test_the_recipes_use_names_that_the_source_has():
+    page = ROOT / "docs" / "extending.md"
+    code = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
+    code += re.findall(r"`(.*?)`", prose(page))
+    used = set(re.findall(r"\b_\w+|\b[A-Z]\w+(?=[(.]|$)|\w+(?=\()", "\n".join(code), re.M))
+    source = "".join(path.read_text("utf-8") for path in ROOT.glob("rim_detector/**/*.py"))
+    assert used - set(re.findall(r"\w+", source)) == {"read_slope", "add_flow"}
+
+
 def test_troubleshooting_quotes_real_messages():
     said = "\n".join(
         node.value
