@@ -59,6 +59,8 @@ def judge(finding: Finding, runs: Sequence[Stretch], sums: Floats) -> Verdict | 
         # One robot may have met a spill once, which was gone when the others came.
         if blame is Blame.ROBOT and max(sum(map(np.sum, spells)), len(rim.passes) - 1) < 2:
             blame = Blame.UNCLEAR
+        if not clear.any():  # a faint place is clear on no robot alone
+            clear = showing
         if blame is Blame.FLOOR:
             robots = tuple(names[showing].tolist())
             found = [Spell.of(robots, times, *ends) for ends in stretches(during)]

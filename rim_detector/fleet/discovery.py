@@ -1,14 +1,14 @@
 """Which pools are searched, and in what order.
 
-A sample of all robots comes first for each site, and finds what is faint. Then every block is
-searched in a batch of its own robot's runs, which finds what is rare, new, or on one robot alone.
-Each wave of searches leaves out what the earlier ones have found.
+A sample of all robots comes first for each site. Then every block is searched in a batch of its own
+robot's runs, which finds what is rare, new, or on one robot alone. Last the sample is scanned for
+what is faint. Each wave of searches leaves out what the earlier ones have found.
 """
 
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,11 +17,12 @@ from scipy.spatial import cKDTree
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.blocks import BLOCK
+from rim_detector.detect.window import ResidualWindow
 from rim_detector.fleet import showings
 from rim_detector.fleet.evidence import Segment
 from rim_detector.fleet.finding import Finding
 from rim_detector.fleet.pool import FineWindow, Pool
-from rim_detector.fleet.search import search
+from rim_detector.fleet.search import faint_places, search
 from rim_detector.fleet.stretches import (
     Map,
     SiteKey,
@@ -35,7 +36,8 @@ from rim_detector.fleet.stretches import (
 )
 from rim_detector.settings.detect import DetectSettings
 
-ALPHA = 0.05  # the chance of any false RIM in a fleet, half for sites and half for robots
+ALPHA = 0.05  # the chance of any false RIM in a fleet
+_OF_SITES, _OF_ROBOTS, _OF_SCANS = 0.3, 0.3, 0.4  # their shares of it
 _TILE = 2.0  # m
 # The latest share of a site's stretches, and the blocks for each tile. Plain places are drawn from
 # a small sample, since that takes time in proportion to its size.
@@ -51,6 +53,9 @@ class _Task:
     known: tuple[Finding, ...]
     alpha: float
     settings: DetectSettings
+
+
+Search = Callable[[_Task, list[Segment]], list[Finding]]
 
 
 def discover(
@@ -71,21 +76,26 @@ def discover(
             else:
                 found.append(one)
 
-    for site, seconds in cells.items():
-        own = [one for one in stretches if one.site == site]
-        for zones in _samples(own, seconds, map):
-            alpha = ALPHA / 2 / len(_SAMPLES) / len(cells) / len(zones)
+    def in_zones(function: Search, samples: list[list[list[Segment]]], share: float) -> None:
+        for zones in samples:
+            alpha = share * ALPHA / len(cells) / len(samples) / len(zones)
             task = _Task(tuple(found), alpha, settings)
-            keep(one for new in map(partial(_search_zone, task), zones) for one in new)
+            keep(one for new in map(partial(function, task), zones) for one in new)
 
-    waiting, size, unexplained = batches(stretches), 4, []
-    alpha = ALPHA / 2 / (len(waiting) or 1)
-    waiting.sort(key=lambda batch: zlib.crc32(repr(batch[0].run).encode()))  # early and late alike
-    while waiting:
-        wave, waiting, size = waiting[:size], waiting[size:], 4 * size
-        results = [*map(partial(_search_batch, _Task(tuple(found), alpha, settings)), wave)]
-        keep(one for new, _ in results for one in new)
-        unexplained += [(b[-1].start, b[0].robot, r[1]) for b, r in zip(wave, results, strict=True)]
+    size, unexplained, alpha = 4, [], _OF_ROBOTS * ALPHA / (len(batches(stretches)) or 1)
+    for site in (*cells, None):
+        own = [one for one in stretches if (one.site if one.site in cells else None) == site]
+        samples = [*_samples(own, cells[site], map)] if site else []
+        in_zones(_search_zone, samples, _OF_SITES)
+        # Early and late runs alike.
+        waiting = sorted(batches(own), key=lambda batch: zlib.crc32(repr(batch[0].run).encode()))
+        while waiting:
+            wave, waiting, size = waiting[:size], waiting[size:], 4 * size
+            task = _Task(tuple(found), alpha, settings)
+            new, shares = zip(*map(partial(_search_batch, task), wave), strict=True)
+            keep(one for some in new for one in some)
+            unexplained += [(b[-1].start, b[0].robot, s) for b, s in zip(wave, shares, strict=True)]
+        in_zones(_scan_zone, samples[1:], _OF_SCANS)
     return found, {robot: share for _, robot, share in sorted(unexplained)}
 
 
@@ -143,25 +153,33 @@ def _only(segment: Segment, rows: Bools) -> Segment:
 
 
 def _search_zone(task: _Task, parts: list[Segment]) -> list[Finding]:
-    if sum(len(one.blocks) for one in parts) < _LEAST:
+    if not (window := _unexplained(task, parts)):
         return []
-    pool = Pool.of(parts, task.settings)
-    window = FineWindow.of(pool.window, runs=len(parts))
-    found, _ = _search(task, replace(pool, window=window), parts[0].site)
+    window = FineWindow.of(window, runs=len(parts))
+    found, _ = search(window, task.alpha, task.settings.seed)
     return [one for one in found if one.rim.is_place and window.matters(one.rim)]
 
 
+def _scan_zone(task: _Task, parts: list[Segment]) -> list[Finding]:
+    if not (window := _unexplained(task, parts)):
+        return []
+    known = [one.region for one in task.known if one.rim.is_place and one.site == parts[0].site]
+    return [*faint_places(window, known, task.alpha, task.settings.seed)]
+
+
 def _search_batch(task: _Task, batch: list[Stretch]) -> tuple[list[Finding], float]:
-    if sum(map(len, batch)) < _LEAST:
+    if not (window := _unexplained(task, [*map(centred, batch, load(batch))])):
         return [], 0.0
-    pool = Pool.of([*map(centred, batch, load(batch))], task.settings)
-    found, unexplained = _search(task, pool, batch[0].site)
+    found, unexplained = search(window, task.alpha, task.settings.seed)
     robot = batch[0].robot
     return [replace(one, robot=robot * one.extent.is_episode) for one in found], unexplained
 
 
-def _search(task: _Task, pool: Pool, site: SiteKey | None) -> tuple[list[Finding], float]:
+def _unexplained(task: _Task, parts: list[Segment]) -> ResidualWindow | None:
     """A known place is left out altogether, and any other RIM for its own kind."""
+    if sum(len(one.blocks) for one in parts) < _LEAST:
+        return None
+    pool, site = Pool.of(parts, task.settings), parts[0].site
     window, known = pool.window, [one for one in task.known if one.applies(site)]
     rest, totals = np.ones(len(window), bool), showings.sums(pool, known, site)
     for one, rows in zip(known, [*showings.taken(pool, known, totals)], strict=True):
@@ -169,7 +187,4 @@ def _search(task: _Task, pool: Pool, site: SiteKey | None) -> tuple[list[Finding
             rest &= ~rows
         else:
             window.blocks.erase(rows, one.rim.kind)
-    if rest.sum() < _LEAST:
-        return [], 0.0
-    window = replace(window, blocks=window.blocks[rest], cache={})
-    return search(window, task.alpha, task.settings.seed)
+    return replace(window, blocks=window.blocks[rest], cache={}) if rest.sum() >= _LEAST else None

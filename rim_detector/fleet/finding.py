@@ -44,7 +44,7 @@ class Finding:
 
     def share_in(self, region: Region) -> float:
         """Of its blocks. A place counts with its edge."""
-        region = _shadow(region) if region.is_place else region
+        region = shadow(region) if region.is_place else region
         return float(region.contains(self.examples, self.rim.feature_names).mean())
 
     def absorbing(self, new: Finding) -> Finding | None:
@@ -101,7 +101,7 @@ class Finding:
 
 def surroundings(window: ResidualWindow, place: Region) -> Bools:
     """The blocks of a place, and those that its fault may still reach."""
-    inside = window.inside(_shadow(place))
+    inside = window.inside(shadow(place))
     stalled = inside & (window.blocks.samples == 0) & (window.blocks.events > 0).any(axis=1)
     return _widened(inside, _BEFORE) | _widened(stalled, _BRAKING)
 
@@ -110,7 +110,8 @@ def _widened(rows: Bools, before: int) -> Bools:
     return np.convolve(rows, np.ones(before + _AFTER + 1))[before:-_AFTER] > 0
 
 
-def _shadow(place: Region) -> Region:
+def shadow(place: Region, margin: float = _MARGIN) -> Region:
+    """Its floor, whatever the heading."""
     floor = place.marginal([0, 1])
     squares, axes = np.linalg.eigh(floor.shape)
-    return replace(floor, shape=(axes * (np.sqrt(squares) + _MARGIN) ** 2) @ axes.T)
+    return replace(floor, shape=(axes * (np.sqrt(squares) + margin) ** 2) @ axes.T)

@@ -3,27 +3,35 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from rim_detector.detect.bound import log_p_value
 from rim_detector.detect.extent import Extent
+from rim_detector.detect.kinds.delay import lag_term
 from rim_detector.detect.kinds.events import EventWindow
 from rim_detector.detect.kinds.views import ORDER, Views
 from rim_detector.detect.lifecycle import Lifecycle
+from rim_detector.detect.passes import passes
 from rim_detector.detect.precedence import mark_side_effects
 from rim_detector.detect.rim import Kind, Stage
+from rim_detector.detect.selection import Selection
+from rim_detector.detect.summary import summarise
 from rim_detector.detect.track import Track, TrackedShifts
 from rim_detector.detect.update import Update
 from rim_detector.detect.window import ResidualWindow
-from rim_detector.fleet.finding import Finding, surroundings
+from rim_detector.fleet.finding import Finding, shadow, surroundings
+from rim_detector.fleet.pool import PROVED, SHOWN, TIMING
+from rim_detector.fleet.scan import clearest_disc
 from rim_detector.fleet.seeds import Seeds
 from rim_detector.region import Region
 
 _IN_VAIN = 4  # seeds in a row, after which no more are tried
 _EXAMPLES = 60
+_FAINT = 12  # discs that are tried in one zone
+_FRINGE = 1.2  # m round a known place, where a faint one would only be its edge
 
 
 def search(window: ResidualWindow, alpha: float, seed: int) -> tuple[list[Finding], float]:
@@ -43,6 +51,32 @@ def search(window: ResidualWindow, alpha: float, seed: int) -> tuple[list[Findin
     mark_side_effects(window, [*found])
     own = (one for one in found if not one.is_side_effect and one.extent.rows(found[one]).any())
     return [_finding(one, found[one]) for one in own], unexplained
+
+
+def faint_places(
+    window: ResidualWindow, known: Sequence[Region], alpha: float, seed: int
+) -> Iterator[Finding]:
+    """The discs that pass the scan, as the engine draws them, unless it finds another cause."""
+    window = replace(window, schema=replace(window.schema, drift=(), gain_sd=()))
+    if (view := Views(window).of(Kind.SHIFT, followed=False)) is None:
+        return
+    least = np.hypot(SHOWN * view.tolerance, SHOWN / PROVED * TIMING * lag_term(view))
+    for _ in range(_FAINT):
+        for place in known:
+            view.blocks.erase(view.inside(shadow(place, _FRINGE)), Kind.SHIFT)
+        if not (disc := clearest_disc(view, least)) or disc.p_value > alpha:
+            return
+        blocks = replace(view.blocks, weight=view.blocks.weight / disc.noise)
+        model, track = TrackedShifts(replace(view, blocks=blocks), []), Track(Extent(disc.region))
+        model.put(track, track.extent)
+        model.put(track, Selection(model, track, seed).best().extent)
+        known = [disc.region]
+        if track.beta.any() and view.prior.is_place(track.extent.region.features):
+            visits = passes(model.window, model.matched_filter(track), model.rows[track])
+            track.rim = summarise(model, track, track.rim, model.weight, visits)
+            track.change(p_value=disc.p_value)
+            known.append(track.extent.region)
+            yield _finding(track, view)
 
 
 def _finding(track: Track, view: ResidualWindow) -> Finding:
