@@ -139,21 +139,22 @@ def mrclam(options):
 
 
 def history(options):
-    """Runs of an hour. Each of 20 robots has two that were simulated, and repeats them daily."""
-    places = fleets.bad_places(10, np.random.default_rng(options.seed))
-    fleet = FleetScenario(20, 2, 3600, options.seed, tuple(map(Trouble, places)))
+    """Each of 20 robots has runs for two hours, or 12 short ones, and repeats them day by day."""
+    places, each = fleets.bad_places(10, np.random.default_rng(options.seed)), 60 // options.minutes
+    troubles = tuple(map(Trouble, places))
+    fleet = FleetScenario(20, min(2 * each, 12), 3600 / each, options.seed, troubles)
     hours = [100] if options.quick else [100, 1000]
     with tempfile.TemporaryDirectory() as folder:
         files = {name(robot): [] for robot in range(fleet.robots)}
         for robot in range(fleet.robots):
             own = [reduced(fleet, robot, day)[1] for day in range(fleet.days)]
-            for day in range(hours[-1] // fleet.robots):
+            for day in range(each * hours[-1] // fleet.robots):
                 files[name(robot)].append(path := Path(folder, f"{robot}-{day}.parquet"))
                 write(path, _later(own[day % fleet.days], (day - day % fleet.days) * DAY))
         warm_up()
         heading("robot-hours", "MB stored", "CPU s", "peak MB", "places found", "false RIMs")
         for count in hours:
-            runs = {robot: own[: count // fleet.robots] for robot, own in files.items()}
+            runs = {robot: own[: each * count // fleet.robots] for robot, own in files.items()}
             began = time.process_time()
             counts, _ = score(fleet, analyse(runs))
             seconds = time.process_time() - began
@@ -178,6 +179,9 @@ def main():
     parser = sections_parser(__doc__, 91_000, troubled, healthy, faint, mrclam, history)
     parser.add_argument("--seeds", type=int, help="how many")
     parser.add_argument("--own-models", action="store_true", help="each run calibrates itself")
+    parser.add_argument(
+        "--minutes", type=int, choices=(3, 15, 60), default=60, help="of each run in the history"
+    )
     parser.add_argument("--mrclam", type=Path, help="the folder that holds MRCLAM_Dataset6 and 7")
     options = parser.parse_args()
     for section in options.sections:

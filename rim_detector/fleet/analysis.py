@@ -49,9 +49,9 @@ def analyse(
     """
     settings = settings or DetectSettings()
     surveys, left_out = _surveyed(runs, map)
-    sites = sites_of(surveys)
     stretches = [stretch for one in surveys for stretch in one.stretches]
     stretches.sort(key=lambda one: one.start)
+    sites = sites_of(stretches)
 
     # Find RIMs in pools of runs, and then measure each of them in every run.
     cells = {key: site.cells for key, site in sites.items()}

@@ -21,6 +21,7 @@ from rim_detector.fleet.evidence import VERSION
 
 _LOOPBACK = "127.0.0.1"
 _WORKER_BYTES = 2**29  # that each local worker should have
+_TASKS = 1000  # at most, in one map
 _PATIENCE = 10  # s for a scheduler to answer
 _LOCAL = {
     # Dask always opens an HTTP port. With no routes it serves nothing.
@@ -74,22 +75,25 @@ class Workers:
             return
         from dask.distributed import KilledWorker, as_completed
 
-        # Dask would search bare arguments for tasks and keys.
-        tasks = [partial(function, item) for item in items]
+        # Dask takes milliseconds for each task, so many small ones go in bundles.
+        size = 1 if if_fatal else len(items) // _TASKS + 1
+        firsts = range(0, len(items), size)
+        # It would search bare arguments for tasks and keys.
+        tasks = [partial(_each, function, items[first : first + size]) for first in firsts]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             futures = self.client.map(_call, tasks, key=label, pure=False)
-        indices = {future.key: index for index, future in enumerate(futures)}
+        indices = {future.key: first for first, future in zip(firsts, futures, strict=True)}
         for future in as_completed(futures, loop=self.client.loop):
-            index = indices[future.key]
+            first = indices[future.key]
             try:
-                result = future.result()
+                results = future.result()
             except KilledWorker as error:
                 if not if_fatal:
                     raise RimError("the workers keep dying; they may lack memory") from error
-                result = if_fatal(items[index])
+                results = [if_fatal(items[first])]
             future.release()
-            yield index, result
+            yield from enumerate(results, first)
 
 
 @contextmanager
@@ -155,6 +159,10 @@ def _lacks(folder: Path | None, version: int) -> str:
     if version != VERSION or not find_spec("pyarrow"):
         return "needs this release of rim_detector[fleet]"
     return "" if folder and os.path.isdir(folder) else f"does not see {folder}"
+
+
+def _each(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    return [*map(function, items)]
 
 
 def _call(task: Callable[[], Any]) -> Any:

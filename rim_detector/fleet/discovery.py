@@ -44,7 +44,7 @@ _TILE = 2.0  # m
 _SAMPLES = ((1.0, 200), (1.0, 1000), (0.15, 500))
 _PER_SITE = 600_000  # blocks in a sample
 _ZONE = 40  # tiles that are searched at once
-_SLOT = 20.0  # s that are sampled together, so that passes stay whole
+_SLOT = 40  # blocks that are sampled together, so that passes stay whole
 _LEAST = 20  # blocks
 
 
@@ -106,7 +106,7 @@ def _samples(
     tiles = in_cells(cells[:, :2], cells[:, 2] / BLOCK, _TILE)
     quotas = [min(blocks, _PER_SITE / len(tiles)) / latest for latest, blocks in _SAMPLES]
     firsts = [stretches[int((1 - latest) * len(stretches))].start for latest, _ in _SAMPLES]
-    parts = in_batches(map, partial(_sample, tiles, quotas, firsts), stretches)
+    parts = [*filter(None, in_batches(map, partial(_sample, tiles, quotas, firsts), stretches))]
     for number, first in enumerate(firsts):
         if len({one.run for one in stretches if one.start >= first}) > 1:
             sample = [_only(part, rows[number]) for part, rows in parts]
@@ -131,19 +131,28 @@ def _boxes(centres: Floats) -> Iterator[tuple[Floats, Floats]]:
 
 def _sample(
     tiles: Floats, quotas: list[float], firsts: list[float], batch: list[Stretch]
-) -> list[tuple[Segment, Bools]]:
+) -> list[tuple[Segment, Bools] | None]:
     """Of each stretch, the blocks that any sample takes, and (samples, n) which take them."""
-    tree, parts = cKDTree(tiles[:, :2]), []
-    for stretch, segment in zip(batch, load(batch), strict=True):
-        slot = np.unique(segment.blocks.time // _SLOT, return_inverse=True)[1]
+    tree, parts = cKDTree(tiles[:, :2]), list[tuple[Segment, Bools] | None]()
+
+    def traffic(points: Floats) -> Floats:
+        return tiles[tree.query(points)[1], 2]
+
+    for stretch in batch:
         rng = np.random.default_rng(zlib.crc32(repr((stretch.run, stretch.start)).encode()))
-        draw, points = rng.random(slot.max() + 1)[slot], positions(segment)
+        draw = np.repeat(rng.random(len(stretch) // _SLOT + 1), _SLOT)[: len(stretch)]
         quota = np.multiply(quotas, np.less_equal(firsts, stretch.start))[:, None]
-        rows = np.isfinite(points).all(axis=1) & (draw * tiles[:, 2].min() < quota.max())
-        taken = np.zeros((len(quota), len(draw)), bool)
-        taken[:, rows] = draw[rows] * tiles[tree.query(points[rows])[1], 2] < quota
-        rows = taken.any(axis=0)
-        part = _only(centred(stretch, segment) if rows.any() else segment, np.asarray(rows))
+        # Most short runs of a long history need not be read.
+        wanted = draw * traffic(stretch.cells[:, :2]).min(initial=np.inf) < quota.max()
+        if not wanted.any():
+            parts.append(None)
+            continue
+        (segment,) = load([stretch])
+        points, taken = positions(segment), np.zeros((len(quota), len(draw)), bool)
+        rows = wanted & np.isfinite(points).all(axis=1)
+        taken[:, rows] = draw[rows] * traffic(points[rows]) < quota
+        rows = np.asarray(taken.any(axis=0))
+        part = _only(centred(stretch, segment) if rows.any() else segment, rows)
         parts.append((replace(part, model=None), taken[:, rows]))
     return parts
 

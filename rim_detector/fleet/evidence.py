@@ -233,7 +233,8 @@ def read(path: Path, blocks: bool = True) -> Evidence:
     """Raises `RimError` for a damaged, foreign or newer file. Segments need `blocks`."""
     arrow, parquet = _pyarrow()
     try:
-        with path.open("rb") as source:
+        # Pyarrow would ask Python for each column by itself.
+        with arrow.BufferReader(path.read_bytes()) if blocks else path.open("rb") as source:
             file = parquet.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
             header = json.loads((file.metadata.metadata or {}).get(_KEY, "{}"))
             if header.get("format") != FORMAT:
@@ -275,13 +276,12 @@ def _segment(entry: dict[str, Any], table: Any) -> Segment:
     schema = Schema(**plain, categories=categories)
     if not len(table) == entry["blocks"] > 0:
         raise ValueError("some of its rows are missing")
-    stored = {*table.column_names}  # one with no value at all is left out
-    arrays = {name: table[name].to_numpy() for name in ("time", "samples")}
+    stored = {n: one.to_numpy() for n, one in zip(table.schema.names, table.columns, strict=True)}
+    arrays = {name: stored[name] for name in ("time", "samples")}
     for field, names in _names(schema).items():
-        arrays[field] = np.full((len(table), len(names)), np.nan)
-        for column, name in enumerate(f"{field}.{name}" for name in names):
-            if name in stored:
-                arrays[field][:, column] = table[name].to_numpy()
+        arrays[field] = np.empty((len(table), len(names)))
+        for column, name in enumerate(names):  # one with no value at all is not stored
+            arrays[field][:, column] = stored.get(f"{field}.{name}", np.nan)
     if not all(
         np.isfinite(arrays[one]).all() for one in ("time", "residual", "predicted", "weight")
     ):

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.detect.blocks import Blocks
 from rim_detector.detect.kinds.delay import lag_term
-from rim_detector.detect.shift import shift_at
+from rim_detector.detect.shift import shift_at, solve
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.fleet.evidence import Segment
+from rim_detector.jit import kernel, packed
 from rim_detector.model.motion import AXES, VX, WZ
 from rim_detector.model.source import axis_of
 
 LAG = len(AXES)  # the term after those of the twist
+_TERMS = LAG + 1
 _FEWEST, _MOST = 40, 1000  # blocks in a fit
 _PRIOR_SD = 0.3  # of a gain, and of a delay in s
+_RIDGE = 1e-3  # keeps an axis at 0 that no reading shows
 _TUKEY, _ROUNDS = 3.0, 6  # standard deviations; of reweighting
 _STRETCH, _DENIED, _AT_TIMES = 12, 3.0, 0.12  # blocks; nats; share of the stretches
 
@@ -37,14 +40,11 @@ class Response:
 
 def design(segment: Segment) -> Floats:
     """(n, k, 4): the expected twist and what a second of delay adds. 0 where it is not known."""
-    assert segment.model
-    blocks, names = segment.blocks, tuple(segment.model.sources)
-    gains, k = _gains(segment), len(names)
-    measured, twist = blocks.weight[:, :k] > 0, np.zeros((len(blocks), LAG))
-    pattern = measured @ 2 ** np.arange(k)
-    for first in np.unique(pattern, return_index=True)[1]:
-        rows, solve = pattern == pattern[first], np.linalg.pinv(gains.T * measured[first], 1e-2)
-        twist[rows] = blocks.predicted[rows, :k] @ solve
+    blocks, gains = segment.blocks, _gains(segment)
+    k = len(gains)
+    measured, squares = blocks.weight[:, :k] > 0, gains[:, :, None] * gains[:, None]
+    s2 = np.tensordot(1.0 * measured, squares, 1) + _RIDGE * np.eye(LAG)
+    twist = solve(s2, (blocks.predicted[:, :k] * measured) @ gains)
     lag = lag_term(ResidualWindow(blocks, segment.schema))[:, :k]
     return np.dstack([np.repeat(twist[:, None], k, axis=1), lag])
 
@@ -109,7 +109,7 @@ def measure(segment: Segment, rows: Bools) -> Response | None:
 
 def _gains(segment: Segment) -> Floats:
     assert segment.model
-    return np.array([astuple(one.gain) for one in segment.model.sources.values()])
+    return np.array([[*vars(one.gain).values()] for one in segment.model.sources.values()])
 
 
 def _regress(blocks: Blocks, terms: Floats, rows: Bools) -> tuple[Floats, Floats]:
@@ -118,18 +118,47 @@ def _regress(blocks: Blocks, terms: Floats, rows: Bools) -> tuple[Floats, Floats
     if len(index) < _FEWEST:
         return np.zeros(terms.shape[1:]), np.full(terms.shape[1:], _PRIOR_SD)
     index = index[:: len(index) // _MOST + 1]
-    root = np.sqrt(blocks.weight[index, :k].T)
-    x, y = terms[index].transpose(1, 0, 2) * root[..., None], blocks.residual[index, :k].T * root
+    x, y, weight = map(packed, (terms[index], blocks.residual[index, :k], blocks.weight[index, :k]))
     # Of the blocks in which a residual was measured.
-    middle = (len(index) + np.count_nonzero(root == 0, axis=1)) // 2 % len(index)
-    robust, prior = np.ones_like(y), np.eye(LAG + 1) / _PRIOR_SD**2
+    middle = (len(index) + np.count_nonzero(weight == 0, axis=0)) // 2 % len(index)
+    misfit, scale, prior = np.zeros((k, len(index))), np.ones(k), np.eye(_TERMS) / _PRIOR_SD**2
     for round in range(_ROUNDS):
-        weighted = (x * robust[..., None]).transpose(0, 2, 1)
-        covariance = np.linalg.inv(weighted @ x + prior)
-        beta = covariance @ weighted @ y[..., None]
-        misfit = np.abs(y - (x @ beta)[..., 0])
-        scale = 1.48 * np.sort(misfit)[np.arange(k), middle, None] + 1e-9
         # Least absolute deviations come first, since the biweight needs a good start.
-        tukey = np.maximum(1 - (misfit / scale / _TUKEY) ** 2, 0) ** 2
-        robust = tukey if round >= _ROUNDS / 2 else 1 / np.maximum(4 * misfit / scale, 1)
-    return beta[..., 0], np.sqrt(np.einsum("kii->ki", covariance)) * np.maximum(scale, 1)
+        s1, s2 = _normal_equations(x, y, weight, misfit / scale[:, None], round > _ROUNDS / 2)
+        misfit = _misfit(x, y, weight, beta := solve(s2 + prior, s1))
+        scale = 1.48 * np.sort(misfit)[np.arange(k), middle] + 1e-9
+    variance = np.einsum("kii->ki", np.linalg.inv(s2 + prior))
+    return beta, np.sqrt(variance) * np.maximum(scale, 1)[:, None]
+
+
+@kernel
+def _misfit(x: Floats, y: Floats, weight: Floats, beta: Floats) -> Floats:
+    """(k, n), in declared standard deviations."""
+    n, k = y.shape
+    misfit = np.empty((k, n))
+    for i in range(n):
+        for axis in range(k):
+            error = y[i, axis]
+            for a in range(_TERMS):
+                error -= x[i, axis, a] * beta[axis, a]
+            misfit[axis, i] = abs(error) * np.sqrt(weight[i, axis])
+    return misfit
+
+
+@kernel
+def _normal_equations(
+    x: Floats, y: Floats, weight: Floats, misfit: Floats, tukey: bool
+) -> tuple[Floats, Floats]:
+    """With each block weighted down by its misfit, in robust standard deviations."""
+    n, k = y.shape
+    s1, s2 = np.zeros((k, _TERMS)), np.zeros((k, _TERMS, _TERMS))
+    for i in range(n):
+        for axis in range(k):
+            size = misfit[axis, i]
+            share = max(1 - (size / _TUKEY) ** 2, 0) ** 2 if tukey else 1 / max(4 * size, 1)
+            for a in range(_TERMS):
+                weighted = x[i, axis, a] * weight[i, axis] * share
+                s1[axis, a] += weighted * y[i, axis]
+                for b in range(_TERMS):
+                    s2[axis, a, b] += weighted * x[i, axis, b]
+    return s1, s2

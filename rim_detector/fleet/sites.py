@@ -9,25 +9,24 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from rim_detector.fleet.result import CELL, Site, counted
-from rim_detector.fleet.stretches import SiteKey, Stretch, Survey, in_cells
+from rim_detector.fleet.stretches import SiteKey, Stretch, in_cells
 
 _UNNAMED = "frame:"  # how the id of a map begins, if only its frame is known
 
 
-def sites_of(surveys: Sequence[Survey]) -> dict[SiteKey, Site]:
+def sites_of(stretches: Sequence[Stretch]) -> dict[SiteKey, Site]:
     visits = defaultdict(list)
-    for one in surveys:
-        for stretch, cells in zip(one.stretches, one.cells, strict=True):
-            if stretch.site and len(cells):
-                visits[stretch.site].append((stretch, cells))
+    for one in stretches:
+        if one.site and len(one.cells):
+            visits[one.site].append(one)
     sites, taken = {}, Counter[str]()
     for key, own in sorted(visits.items()):
         name = re.sub(r"[^\w-]+", "_", key[0].removeprefix(_UNNAMED), flags=re.ASCII)[:60] or "_"
         taken[name.lower()] += 1
         name += f".{taken[name.lower()]}" * (taken[name.lower()] > 1)
-        cells = np.concatenate([cells for _, cells in own])
+        cells = np.concatenate([one.cells for one in own])
         cells = in_cells(cells[:, :2], cells[:, 2], CELL)
-        robots, runs = sorted({one.robot for one, _ in own}), {one.run for one, _ in own}
+        robots, runs = sorted({one.robot for one in own}), {one.run for one in own}
         sites[key] = Site(
             name, *key, tuple(robots), len(runs), float(cells[:, 2].sum()) / 3600, cells
         )

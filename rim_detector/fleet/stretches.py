@@ -38,6 +38,7 @@ class Stretch:
     site: SiteKey | None
     base: str
     standing: Floats | None  # see `response.standing_shift`
+    cells: Floats  # as in `Site.cells`
 
     def __len__(self) -> int:
         return int(self.rows.stop - self.rows.start)
@@ -49,7 +50,6 @@ class Survey:
     run: Evidence  # without its segments
     ruled_out: tuple[str, ...]  # causes of standing faults
     stretches: list[Stretch]
-    cells: list[Floats]  # of each stretch, as in `Site.cells`
     seconds: float  # of motion that was compared with a model
 
 
@@ -61,7 +61,7 @@ def survey(task: tuple[str, Source]) -> Survey | str:
     except RimError as error:
         return str(error)
     stretches: list[Stretch] = []
-    run, cells = (evidence.run, evidence.start), []
+    run = evidence.run, evidence.start
     for number, segment in enumerate(evidence.segments):
         count = len(segment.blocks)
         ends = np.linspace(0, count, count // _LONGEST + 2).astype(int).tolist()
@@ -69,16 +69,14 @@ def survey(task: tuple[str, Source]) -> Survey | str:
             part = replace(segment, blocks=segment.blocks[rows])
             start = float(part.blocks.time[0]) if stretches else evidence.start
             base = part.model.dynamics.base if part.model else ""
-            facts = start, part.site, base, response.standing_shift(part)
-            stretches.append(Stretch(robot, source, run, number, rows, *facts))
             moving = positions(part)[part.blocks.samples > 0] if part.site else np.zeros((0, 2))
-            cells.append(in_cells(moving, np.full(len(moving), BLOCK), CELL))
+            cells = in_cells(moving, np.full(len(moving), BLOCK), CELL)
+            facts = start, part.site, base, response.standing_shift(part), cells
+            stretches.append(Stretch(robot, source, run, number, rows, *facts))
     models = [one.model for one in evidence.segments if one.model]
     seconds = BLOCK * sum(np.count_nonzero(one.blocks.samples) for one in evidence.segments)
     ruled_out = models[-1].ruled_out if models else ()
-    return Survey(
-        robot, replace(evidence, segments=()), ruled_out, stretches, cells, float(seconds)
-    )
+    return Survey(robot, replace(evidence, segments=()), ruled_out, stretches, float(seconds))
 
 
 def positions(segment: Segment) -> Floats:

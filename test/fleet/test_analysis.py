@@ -194,7 +194,7 @@ def test_a_standing_fault_that_one_run_of_many_found_does_not_stand():
         runs = (Evidence("run", time, time, one) for time, one in enumerate(statuses))
         ruled_out = (("wheel_radius" if one == "-" else "latency",) for one in pattern)
         faults, changes = robots.standing(
-            [Survey("r", *one, [], [], 60) for one in zip(runs, ruled_out, strict=True)]
+            [Survey("r", *one, [], 60) for one in zip(runs, ruled_out, strict=True)]
         )
         return len(faults), [(one.kind, one.time) for one in changes]
 
