@@ -12,7 +12,7 @@ import numpy as np
 
 from rim_detector.detect.rim import Stage
 from rim_detector.fleet import blame, robots, showings
-from rim_detector.fleet.comparison import MIN_PEERS, compare
+from rim_detector.fleet.comparison import compare
 from rim_detector.fleet.departures import as_rims
 from rim_detector.fleet.discovery import discover
 from rim_detector.fleet.evidence import Evidence
@@ -155,7 +155,6 @@ def _state(members: Sequence[Robot], rims: Sequence[FleetRim]) -> tuple[State, s
 def _uncompared(responses: Mapping[Stretch, Response | None]) -> Iterator[str]:
     modelled = {(one.base, one.robot) for one, response in responses.items() if response}
     bases = Counter(base for base, _ in modelled)
-    compared = {robot for base, robot in modelled if bases[base] >= MIN_PEERS}
+    compared = {robot for base, robot in modelled if bases[base] > 1}
     if alone := tuple(sorted({one.robot for one in responses} - compared)):
-        needs = f"which takes {MIN_PEERS} robots with one kind of base"
-        yield f"not compared with peers, {needs}: {listed(alone)}"
+        yield f"not compared, for want of a peer with the same kind of base: {listed(alone)}"

@@ -13,6 +13,7 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats, Ints, best_path, stretches
 from rim_detector.detect.cost import SWITCH
+from rim_detector.detect.noise import MEDIAN_SQUARE
 from rim_detector.detect.rim import Kind
 from rim_detector.fleet.finding import Finding
 from rim_detector.fleet.result import Blame, Showing
@@ -82,7 +83,7 @@ def _dispersion(robot: Ints, strength: Floats, variance: Floats) -> float:
     same = np.diff(robot[order]) == 0
     usual = variance[order][1:] + variance[order][:-1]
     ratios = ((np.diff(strength[order]) ** 2 / usual)[same & (usual > 2 * _UNEVEN**2)]).tolist()
-    return max(float(np.median([*ratios, 0.9, 0.9])) / 0.455, 1.0)  # the median of a χ²
+    return max(float(np.median([*ratios, 0.9, 0.9])) / MEDIAN_SQUARE, 1.0)
 
 
 def _spells(evidence: Floats) -> Bools:

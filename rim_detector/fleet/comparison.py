@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rim_detector.arrays import Floats, stretches
+from rim_detector.detect.noise import MEDIAN_SQUARE
 from rim_detector.detect.rim import Kind
 from rim_detector.fleet import levels
 from rim_detector.fleet.levels import Level
@@ -24,7 +25,6 @@ from rim_detector.model.motion import AXES, VX, WZ
 from rim_detector.model.source import WHEEL, axis_of
 from rim_detector.settings.detect import DetectSettings
 
-MIN_PEERS = 3  # robots, among which one can stand out
 _DELAY = 0.05  # s, the least change that matters
 _SPREAD, _SPREAD_ERROR = math.log(2.0), 0.1  # the same for its logarithm; that of one run
 _OWN_SPREAD = 2.0  # tolerances, beyond which no other departure explains it
@@ -159,7 +159,7 @@ def _with_scatter(table: _Table, robots: list[list[int]]) -> _Table:
     # Until a few such differences have been seen, they are taken to be a third of the tolerance.
     guess = np.tile(np.where(tested, table.tolerance / 3, 0.0), (3, 1))
     steps = np.abs(np.concatenate([guess, *(np.diff(known[rows], axis=0) for rows in robots)]))
-    variance = np.nanmedian(steps, axis=0) ** 2 / 0.91  # of a difference's median square
+    variance = np.nanmedian(steps, axis=0) ** 2 / (2 * MEDIAN_SQUARE)
     z = math.sqrt(2 * math.log(len(known) * tested.sum() / _ALPHA))
     return replace(table, weight=table.weight / (1 + table.weight * variance), z=z)
 
@@ -240,7 +240,9 @@ class _Peers:
     def __init__(self, table: _Table, best: Floats, sites: set[object]) -> None:
         """`best` is (robots, d), and NaN where a quantity was not measured."""
         self._table, self._sites = table, sites
-        self._enough = np.isfinite(best).sum(axis=0) >= MIN_PEERS - 1
+        peers = np.isfinite(best).sum(axis=0)
+        # A lone peer says nothing of how much sound robots differ.
+        self._enough, self._least = peers > 0, _APART * (1 + (peers == 1)) * table.tolerance
         self._median, self._spread = np.zeros((2, best.shape[1]))
         if len(best := best[:, self._enough]):
             self._median[self._enough] = middle = np.nanmedian(best, axis=0)
@@ -256,7 +258,7 @@ class _Peers:
         table, best = self._table, robot.best
         change = self._change(best)
         z = np.abs(change) * np.sqrt(best.s2)
-        least = np.maximum(_APART * table.tolerance, _OUTLIER * self._spread)
+        least = np.maximum(self._least, _OUTLIER * self._spread)
         worse = table.badness(best.mean, best.s2) >= table.badness(best.mean - change, best.s2)
         if worse and ((np.abs(change) > least) & (z > table.z)).any():
             spell = Spell((robot.runs[0].robot,))

@@ -173,7 +173,7 @@ def _scan_zone(task: _Task, parts: list[Segment]) -> list[Finding]:
     if not (window := _unexplained(task, parts)):
         return []
     known = [one.region for one in task.known if one.rim.is_place and one.site == parts[0].site]
-    return [*faint_places(window, known, task.alpha, task.settings.seed)]
+    return [*faint_places(FineWindow.of(window, len(parts)), known, task.alpha, task.settings.seed)]
 
 
 def _search_batch(task: _Task, batch: list[Stretch]) -> tuple[list[Finding], float]:

@@ -16,6 +16,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -286,8 +287,12 @@ def _segment(entry: dict[str, Any], table: Any) -> Segment:
         np.isfinite(arrays[one]).all() for one in ("time", "residual", "predicted", "weight")
     ):
         raise ValueError("some of its numbers are not finite")
-    model = parse(NominalModel(), entry["model"], "model.") if entry["model"] else None
-    return Segment(schema, model, Blocks(**arrays))
+    return Segment(schema, _model(json.dumps(entry["model"])), Blocks(**arrays))
+
+
+@lru_cache(64)  # a live node's files all hold one model
+def _model(text: str) -> NominalModel | None:
+    return parse(NominalModel(), content, "model.") if (content := json.loads(text)) else None
 
 
 def _pyarrow() -> tuple[Any, Any]:

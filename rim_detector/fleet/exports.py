@@ -11,21 +11,14 @@ from rim_detector import storage
 from rim_detector.detect import saved
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.memory import KEPT_PER_RIM
-from rim_detector.detect.rim import Rim
 from rim_detector.detect.track import Track
-from rim_detector.fleet.result import Blame, Fleet, Site
+from rim_detector.fleet.result import Fleet
 from rim_detector.planning.masks import Grid, Mask, keepout_mask, speed_mask
 from rim_detector.settings.masks import MaskSettings
 
 _RESOLUTION = 0.05  # m
 _AROUND = 5.0  # m round the floor that was driven on, since a speed limit stays on beyond its mask
 _MOST_CELLS = 25_000_000
-
-
-def bad_places(fleet: Fleet, site: Site) -> list[Rim]:
-    """Those that still hold, unless other robots have shown that one robot is to blame."""
-    places = fleet.places(site)
-    return [one.rim for one in places if one.until is None and one.blame is not Blame.ROBOT]
 
 
 def write_masks(folder: Path, fleet: Fleet, settings: MaskSettings) -> list[Path]:
@@ -35,7 +28,7 @@ def write_masks(folder: Path, fleet: Fleet, settings: MaskSettings) -> list[Path
         low, high = site.cells[:, :2].min(axis=0) - _AROUND, site.cells[:, :2].max(axis=0) + _AROUND
         coarser = math.ceil(math.sqrt(np.prod((high - low) / _RESOLUTION) / _MOST_CELLS))
         width, height = np.ceil((high - low) / (size := _RESOLUTION * coarser)).astype(int).tolist()
-        grid, places = Grid(site.frame_id, size, width, height, *low), bad_places(fleet, site)
+        grid, places = Grid(site.frame_id, size, width, height, *low), fleet.bad_places(site)
         for name, paint in (("keepout", keepout_mask), ("speed", speed_mask)):
             written.append(folder / f"{site.name}.{name}.yaml")
             _write_mask(written[-1], paint(places, grid, settings))
@@ -63,6 +56,6 @@ def write_rims(path: Path, fleet: Fleet) -> None:
             Extent(rim.region), rivals=rim.rivals, rim=rim, fitted=KEPT_PER_RIM, map_id=site.map_id
         )
         for site in fleet.sites
-        for rim in bad_places(fleet, site)
+        for rim in fleet.bad_places(site)
     ]
     saved.save(path, saved.Saved(tracks, len(fleet.rims) + 1, -math.inf))

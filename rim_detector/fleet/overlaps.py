@@ -47,16 +47,16 @@ class _Run:
 
 
 def without_overlaps(
-    robot: str, files: Sequence[Path], bags: Mapping[Path, Path]
+    own: tuple[str, Mapping[Path, Path | None]],
 ) -> tuple[list[Path | Evidence], list[Skipped]]:
-    """One robot's evidence, with each stretch once. `bags` are those of the files that have one.
+    """Of a robot's name and files, each with its bag if any: its evidence, with each stretch once.
 
     A bag goes before live evidence, which misses the calibration, and longer before shorter.
     """
-    runs, skipped = [], []
-    for path in files:
+    (robot, files), runs, skipped = own, [], []
+    for path, bag in files.items():
         try:
-            runs.append(_Run(path, read(path, blocks=False), bags.get(path)))
+            runs.append(_Run(path, read(path, blocks=False), bag))
         except RimError as error:
             skipped.append(Skipped(robot, str(path), str(error)))
     runs.sort(key=lambda one: (one.is_live, one.header.start - one.header.end, not one.bag))

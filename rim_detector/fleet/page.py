@@ -16,21 +16,12 @@ def write_fleet_report(path: Path, subject: str, fleet: Fleet) -> None:
     rims = {one.rim.id: one for one in fleet.rims}
     sites = sorted(fleet.sites, key=lambda site: (-len(fleet.places(site)), -site.hours))
     places = [one for site in sites for one in fleet.places(site)]
-    unmapped = [one for one in fleet.rims if one not in places]
-    grounds = [one for one in unmapped if one.blame is Blame.FLOOR]  # as known by their pitch
-    others = [one for one in unmapped if one not in grounds]
+    grounds, others = fleet.elsewhere(of_floor=True), fleet.elsewhere(of_floor=False)
     # What most robots have, as after a release, makes none of them the bad one.
     most = max(len(fleet.robots) / 2, 1)
     shared = [one for one in others if one.until is None and len(one.robots) > most]
 
-    bad_places = {
-        site.name: [
-            one.rim
-            for one in fleet.places(site)
-            if one.until is None and one.blame is not Blame.ROBOT
-        ]
-        for site in sites
-    }
+    bad_places = {site.name: fleet.bad_places(site) for site in sites}
     elsewhere = {*shared, *(one for one in places if one.blame is not Blame.ROBOT)}
     bad_robots = {}
     for robot in fleet.robots:

@@ -26,8 +26,8 @@ from rim_detector.settings.detect import DetectSettings
 _CLOCK = "time"
 _BETWEEN = 60.0  # s, at least, from one part to the next
 # A faint shift must be proved to exceed, and be estimated at, these shares of the usual tolerance.
-PROVED, SHOWN = 0.25, 0.5
-TIMING = 0.05  # s
+_PROVED, _SHOWN = 0.25, 0.5
+_TIMING = 0.05  # s
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,28 +69,32 @@ class FineWindow(ResidualWindow):
 
     @staticmethod
     def of(window: ResidualWindow, runs: int) -> FineWindow:
-        schema, left = window.schema, max(runs**-0.5, PROVED)
+        schema, left = window.schema, max(runs**-0.5, _PROVED)
         schema = replace(
             schema,
             drift=tuple(left * one for one in schema.drift),
             gain_sd=tuple(left * one for one in schema.gain_sd),
             residual_priors=tuple(
-                replace(p, floor=PROVED * p.floor) for p in schema.residual_priors
+                replace(p, floor=_PROVED * p.floor) for p in schema.residual_priors
             ),
         )
-        same = {one.name: getattr(window, one.name) for one in fields(window)}
-        return replace(FineWindow(**same), schema=schema, min_shift=PROVED * window.min_shift)
+        finer = {"schema": schema, "min_shift": _PROVED * window.min_shift}
+        return FineWindow(**{one.name: getattr(window, one.name) for one in fields(window)} | finer)
 
     @cached_property
     def tolerance(self) -> Floats:
         # All robots brake and turn at the same spots, so an error of timing never averages out.
-        return np.hypot(super().tolerance, TIMING * lag_term(self))
+        return np.hypot(super().tolerance, _TIMING * lag_term(self))
+
+    @cached_property
+    def least(self) -> Floats:
+        """(n, k): the smallest shift that is reported."""
+        return _SHOWN / _PROVED * self.tolerance
 
     def matters(self, rim: Rim) -> bool:
         rows = self.inside(rim.region)
         shift = np.abs(shift_at(self.terms[rows], coefficients(rim, self))).sum(axis=0)
-        least = SHOWN / PROVED * self.tolerance[rows].sum(axis=0)
-        return rim.kind is not Kind.SHIFT or any(shift > least)
+        return rim.kind is not Kind.SHIFT or any(shift > self.least[rows].sum(axis=0))
 
 
 def _union(parts: Sequence[Segment]) -> Schema:

@@ -40,8 +40,7 @@ class Reduced(NamedTuple):
 class Collection:
     """A fleet's files of evidence."""
 
-    files: dict[str, list[Path]]  # by robot
-    bags: dict[Path, Path] = field(default_factory=dict)  # of each file whose bag is still there
+    files: dict[str, dict[Path, Path | None]]  # by robot, each with its bag if that is still there
     skipped: list[Skipped] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -63,14 +62,14 @@ class Reduction:
             raise RimError(f"{folder} has no bag or evidence in a folder for each robot")
 
     def run(self, workers: Workers, tell: Callable[[str], None]) -> Collection:
-        result = Collection({robot: [] for robot in self._held.bags}, skipped=[*self._held.skipped])
+        result = Collection({robot: {} for robot in self._held.bags}, skipped=[*self._held.skipped])
         stored = defaultdict(list)
         for robot, files in self._held.evidence.items():
             for path in files:
                 if key := Key.of_file(path):
                     stored[key.content].append((robot, path))
                 else:
-                    result.files[robot].append(path)
+                    result.files[robot][path] = None
         jobs = self._jobs(workers, result.skipped)
         candidates = [(job, [path for _, path in stored.pop(job.key.content, ())]) for job in jobs]
         outcomes: dict[Job, Reduced | str | None]
@@ -88,8 +87,7 @@ class Reduction:
         outcomes |= zip(new, reduced, strict=True)
         for job, outcome in outcomes.items():
             if isinstance(outcome, Reduced):
-                result.files[job.robot].append(outcome.evidence)
-                result.bags[outcome.evidence] = job.bag
+                result.files[job.robot][outcome.evidence] = job.bag
                 result.problems += [f"{job.bag} {outcome.damage}"] * bool(outcome.damage)
             else:
                 result.skipped.append(Skipped(job.robot, str(job.bag), str(outcome)))
@@ -123,7 +121,7 @@ class Reduction:
 
         for versions in stored:
             robot, path = max(versions, key=lambda v: (is_current(v[1]), v[1].lstat().st_mtime))
-            result.files[robot].append(path)
+            result.files[robot][path] = None
             stale += not is_current(path)
         if stale:
             runs = counted(stale, "run")

@@ -132,6 +132,16 @@ class Fleet:
         """The RIMs on one site's map, whatever their blame."""
         return [one for one in self.rims if one.site == site.name and one.rim.is_place]
 
+    def bad_places(self, site: Site) -> list[Rim]:
+        """Those that still hold, unless other robots have shown that one robot is to blame."""
+        places = self.places(site)
+        return [one.rim for one in places if one.until is None and one.blame is not Blame.ROBOT]
+
+    def elsewhere(self, of_floor: bool) -> list[FleetRim]:
+        """The RIMs on no map. The floor's are known by something else, such as their pitch."""
+        rest = (one for one in self.rims if not (one.site and one.rim.is_place))
+        return [one for one in rest if (one.blame is Blame.FLOOR) == of_floor]
+
     def content(self) -> dict[str, Any]:
         """As plain data, for JSON."""
         return {
@@ -157,16 +167,13 @@ class Fleet:
             places = self.places(site)
             lines.append(f"  Site {site.name} ({seen}): {counted(len(places), 'RIM')}")
             lines += [f"    {line}" for one in places for line in _rim_lines(one)]
-        anywhere = [one for one in self.rims if not (one.site and one.rim.is_place)]
-        of_floor = [one for one in anywhere if one.blame is Blame.FLOOR]  # as by its pitch
-        lines += [f"  {line}" for one in of_floor for line in _rim_lines(one)]
+        lines += [f"  {line}" for one in self.elsewhere(of_floor=True) for line in _rim_lines(one)]
         lines += ["  No run has a position on a map."] * (not self.sites)
         lines += ["", "Which robot is bad?"]
         for robot in self.robots:
             lines.append(f"  {robot.name} ({robot.hours:.1f} h): {_verdict(robot)}")
             lines += [f"    {fault}" for fault in robot.faults]
-        others = [one for one in anywhere if one not in of_floor]
-        lines += [f"  {line}" for one in others for line in _rim_lines(one)]
+        lines += [f"  {line}" for one in self.elsewhere(of_floor=False) for line in _rim_lines(one)]
         lines += ["", "What changed, and when?"]
         lines += [f"  {date(one.time)}  {one.kind}: {one.description}" for one in self.changes]
         lines += ["  No change was found."] * (not self.changes)

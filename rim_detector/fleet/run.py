@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from rim_detector.fleet.analysis import analyse
 from rim_detector.fleet.cluster import local_workers, remote_workers, require_extra
@@ -32,17 +31,10 @@ def run_fleet(
         else local_workers(workers, reduction.size)
     ) as pool:
         found = reduction.run(pool, tell)
-        robots = [
-            (robot, files, {path: found.bags[path] for path in files if path in found.bags})
-            for robot, files in found.files.items()
-        ]
         runs, skipped = {}, found.skipped
-        for robot, (own, left_out) in zip(found.files, pool.map(_distinct, robots), strict=True):
+        distinct = pool.map(without_overlaps, [*found.files.items()])
+        for robot, (own, left_out) in zip(found.files, distinct, strict=True):
             runs[robot] = own
             skipped += left_out
         fleet = analyse(runs, settings.detect, pool.map, sorted(skipped))
     return replace(fleet, problems=(*found.problems, *fleet.problems))
-
-
-def _distinct(robot: tuple[Any, ...]) -> Any:
-    return without_overlaps(*robot)

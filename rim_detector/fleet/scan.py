@@ -17,7 +17,8 @@ from scipy.special import stdtr
 
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.detect.places import ellipse
-from rim_detector.detect.window import CLIP, ResidualWindow, standard_error
+from rim_detector.detect.window import CLIP, standard_error
+from rim_detector.fleet.pool import FineWindow
 from rim_detector.region import Region
 
 _SPEEDS = ("vx", "loc_vx")
@@ -34,8 +35,8 @@ class Disc(NamedTuple):
     noise: float  # the variance of a pass, as a share of the declared
 
 
-def clearest_disc(window: ResidualWindow, least: Floats) -> Disc | None:
-    """Of those in which a speed is off by more than `least` (n, k)."""
+def clearest_disc(window: FineWindow) -> Disc | None:
+    """Of those in which a speed is off by enough to be reported."""
     blocks, lane, axes = window.blocks, window.prior.lane, np.isin(window.schema.residuals, _SPEEDS)
     seen = np.isfinite(window.positions).all(axis=1) & blocks.weight[:, axes].any(axis=1)
     if not len(points := window.positions[seen]):
@@ -47,8 +48,9 @@ def clearest_disc(window: ResidualWindow, least: Floats) -> Disc | None:
 
     # The sums of each pass, for a gain in each speed.
     reach, weighted = CLIP * standard_error(blocks.weight), blocks.weight * blocks.predicted
-    sums = weighted * np.clip(blocks.residual, -reach, reach), weighted * blocks.predicted
-    s1, s2, s_least = (passes @ one[seen][:, axes] for one in (*sums, np.abs(weighted) * least))
+    values = np.clip(blocks.residual, -reach, reach), blocks.predicted
+    sums = *(weighted * one for one in values), np.abs(weighted) * window.least
+    s1, s2, s_least = (passes @ one[seen][:, axes] for one in sums)
     matters = np.abs(np.add.reduceat(s1, firsts)) > np.add.reduceat(s_least, firsts)
     information = np.add.reduceat(s2, firsts) + 1e-12
 

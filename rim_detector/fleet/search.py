@@ -10,7 +10,6 @@ import numpy as np
 
 from rim_detector.detect.bound import log_p_value
 from rim_detector.detect.extent import Extent
-from rim_detector.detect.kinds.delay import lag_term
 from rim_detector.detect.kinds.events import EventWindow
 from rim_detector.detect.kinds.views import ORDER, Views
 from rim_detector.detect.lifecycle import Lifecycle
@@ -23,7 +22,7 @@ from rim_detector.detect.track import Track, TrackedShifts
 from rim_detector.detect.update import Update
 from rim_detector.detect.window import ResidualWindow
 from rim_detector.fleet.finding import Finding, shadow, surroundings
-from rim_detector.fleet.pool import PROVED, SHOWN, TIMING
+from rim_detector.fleet.pool import FineWindow
 from rim_detector.fleet.scan import clearest_disc
 from rim_detector.fleet.seeds import Seeds
 from rim_detector.region import Region
@@ -54,17 +53,16 @@ def search(window: ResidualWindow, alpha: float, seed: int) -> tuple[list[Findin
 
 
 def faint_places(
-    window: ResidualWindow, known: Sequence[Region], alpha: float, seed: int
+    window: FineWindow, known: Sequence[Region], alpha: float, seed: int
 ) -> Iterator[Finding]:
     """The discs that pass the scan, as the engine draws them, unless it finds another cause."""
-    window = replace(window, schema=replace(window.schema, drift=(), gain_sd=()))
-    if (view := Views(window).of(Kind.SHIFT, followed=False)) is None:
+    view = Views(window).of(Kind.SHIFT, followed=False)
+    if not isinstance(view, FineWindow):
         return
-    least = np.hypot(SHOWN * view.tolerance, SHOWN / PROVED * TIMING * lag_term(view))
     for _ in range(_FAINT):
         for place in known:
             view.blocks.erase(view.inside(shadow(place, _FRINGE)), Kind.SHIFT)
-        if not (disc := clearest_disc(view, least)) or disc.p_value > alpha:
+        if not (disc := clearest_disc(view)) or disc.p_value > alpha:
             return
         blocks = replace(view.blocks, weight=view.blocks.weight / disc.noise)
         model, track = TrackedShifts(replace(view, blocks=blocks), []), Track(Extent(disc.region))
