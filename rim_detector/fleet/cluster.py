@@ -21,7 +21,7 @@ from rim_detector.fleet.evidence import VERSION
 
 _LOOPBACK = "127.0.0.1"
 _WORKER_BYTES = 2**29  # that each local worker should have
-_TASKS = 1000  # at most, in one map
+_TASKS = 200  # at most, in one map
 _PATIENCE = 10  # s for a scheduler to answer
 _LOCAL = {
     # Dask always opens an HTTP port. With no routes it serves nothing.

@@ -78,8 +78,8 @@ class FineWindow(ResidualWindow):
                 replace(p, floor=_PROVED * p.floor) for p in schema.residual_priors
             ),
         )
-        finer = {"schema": schema, "min_shift": _PROVED * window.min_shift}
-        return FineWindow(**{one.name: getattr(window, one.name) for one in fields(window)} | finer)
+        same = {one.name: getattr(window, one.name) for one in fields(window)}
+        return replace(FineWindow(**same), schema=schema, min_shift=_PROVED * window.min_shift)
 
     @cached_property
     def tolerance(self) -> Floats:

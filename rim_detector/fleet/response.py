@@ -121,7 +121,8 @@ def _regress(blocks: Blocks, terms: Floats, rows: Bools) -> tuple[Floats, Floats
     x, y, weight = map(packed, (terms[index], blocks.residual[index, :k], blocks.weight[index, :k]))
     # Of the blocks in which a residual was measured.
     middle = (len(index) + np.count_nonzero(weight == 0, axis=0)) // 2 % len(index)
-    misfit, scale, prior = np.zeros((k, len(index))), np.ones(k), np.eye(_TERMS) / _PRIOR_SD**2
+    misfit: Floats = np.zeros((k, len(index)))
+    scale, prior = np.ones(k), np.eye(_TERMS) / _PRIOR_SD**2
     for round in range(_ROUNDS):
         # Least absolute deviations come first, since the biweight needs a good start.
         s1, s2 = _normal_equations(x, y, weight, misfit / scale[:, None], round > _ROUNDS / 2)

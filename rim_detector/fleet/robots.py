@@ -12,6 +12,7 @@ from rim_detector.fleet.response import Response
 from rim_detector.fleet.result import Change, Robot, Run, counted
 from rim_detector.fleet.stretches import Survey
 from rim_detector.model.source import axis_of
+from rim_detector.model.standing.geometry import GEOMETRY
 from rim_detector.observations import State
 
 _UNEXPLAINED = 0.2  # share of the motion, as for a stream
@@ -60,9 +61,13 @@ def standing(surveys: Sequence[Survey]) -> tuple[tuple[StandingFault, ...], list
         possible = has | [cause not in one.ruled_out for one in surveys]
         for start, stop in stretches(possible):
             runs = start + np.flatnonzero(has[start:stop])
-            if not len(runs) or not (runs[-1] == len(has) - 1 or 2 * len(runs) > stop - runs[0]):
+            if not len(runs):
                 continue
             fault, robot = found[runs[-1]][cause], surveys[0].robot
+            in_most, in_latest = 2 * len(runs) > stop - runs[0], runs[-1] == len(has) - 1
+            repeated = in_most and len(runs) >= min(len(has), 2)
+            if not (repeated if _is_slight(fault) else in_most or in_latest):
+                continue
             faults += [fault] * int(stop == len(has))
             ends = [("onset", "", runs[0])] * int(start > 0)
             ends += [("repair", "no longer: ", stop)] * int(stop < len(has))
@@ -70,6 +75,11 @@ def standing(surveys: Sequence[Survey]) -> tuple[tuple[StandingFault, ...], list
                 what = f"{gone}{fault.description}, on {robot}"
                 changes.append(Change(kind, surveys[run].run.start, what, (robot,)))
     return tuple(faults), changes
+
+
+def _is_slight(fault: StandingFault) -> bool:
+    """Of many sound robots near the limit, some seem to be past it in any one run."""
+    return bool(fault.fix) and all(abs(one - 1) < 2 * GEOMETRY for one in fault.fix.values())
 
 
 def ranked(

@@ -52,7 +52,7 @@ def clearest_disc(window: FineWindow) -> Disc | None:
     sums = *(weighted * one for one in values), np.abs(weighted) * window.least
     s1, s2, s_least = (passes @ one[seen][:, axes] for one in sums)
     matters = np.abs(np.add.reduceat(s1, firsts)) > np.add.reduceat(s_least, firsts)
-    information = np.add.reduceat(s2, firsts) + 1e-12
+    information: Floats = np.add.reduceat(s2, firsts) + 1e-12
 
     def scores(healthy: Bools) -> tuple[Floats, Floats]:
         rows = healthy[disc]

@@ -14,10 +14,13 @@ from rim_detector.fleet import levels, robots
 from rim_detector.fleet.analysis import analyse
 from rim_detector.fleet.evidence import Evidence, Reducer
 from rim_detector.fleet.exports import write_masks, write_rims
+from rim_detector.fleet.pool import FineWindow, Pool
 from rim_detector.fleet.result import Blame
+from rim_detector.fleet.scan import clearest_disc
 from rim_detector.fleet.stretches import Survey
 from rim_detector.model.calibration import calibrate
 from rim_detector.observations import Observations, Schema, State, Status
+from rim_detector.settings.detect import DetectSettings
 from rim_detector.settings.masks import MaskSettings
 from rim_detector.sim.fleet import FleetScenario, Trouble
 from rim_detector.sim.floor import Box
@@ -169,6 +172,23 @@ def test_robots_that_were_always_worse_stand_out():
     assert fleet.robots[-1].name == "r1" and not fleet.changes
 
 
+def test_of_two_robots_the_far_worse_stands_out():
+    slow = Trouble(Fault("command_scale", 0.12), robots=(1,))
+    (found,) = analyse(evidence(FleetScenario(2, 1, 90, 5, (slow,)))).rims
+    assert (found.robots, found.rim.features) == (("r1",), ())
+
+
+def test_a_few_passes_show_a_faint_place_and_one_pass_shows_none():
+    faint = Trouble(Fault("sill", 0.02, place=MIDDLE))
+    fleet = analyse(evidence(FleetScenario(3, 1, 90, 8, (faint,))))
+    assert at(fleet, MIDDLE).blame is not Blame.ROBOT and len(fleet.rims) == 1
+    once = FleetScenario(1, 1, 60, 8, (Trouble(Fault("sill", 0.1, place=MIDDLE)),))
+    assert len(simulate(once.scenario(0, 0)).spans("sill")) == 1
+    pool = Pool.of(evidence(once)["r0"][0].segments, DetectSettings())
+    disc = clearest_disc(FineWindow.of(pool.window, runs=1))
+    assert disc.region.center == pytest.approx([9, 5.4], abs=1.5) and disc.p_value > 0.05
+
+
 def test_own_residuals_need_no_model_and_a_spell_of_one_run_is_told():
     rng, time = np.random.default_rng(0), np.arange(0, 200, 0.1)
     schema, runs = Schema(("reach",), ("torque",)), {"a": [], "b": []}
@@ -189,7 +209,7 @@ def test_own_residuals_need_no_model_and_a_spell_of_one_run_is_told():
 def test_a_standing_fault_that_one_run_of_many_found_does_not_stand():
     fault = StandingFault("wheel_radius", "small wheels", "")
 
-    def standing(pattern):
+    def standing(pattern, fault=fault):
         statuses = (replace(WATCHING, faults=(fault,) * (one == "F")) for one in pattern)
         runs = (Evidence("run", time, time, one) for time, one in enumerate(statuses))
         ruled_out = (("wheel_radius" if one == "-" else "latency",) for one in pattern)
@@ -202,6 +222,10 @@ def test_a_standing_fault_that_one_run_of_many_found_does_not_stand():
     assert standing("--?FF?") == (1, [("onset", 3)])
     assert standing("FF?--") == (0, [("repair", 3)])
     assert standing("----F") == (1, [("onset", 4)])
+    slight = replace(fault, fix={"left_wheel_radius_multiplier": 1.015})
+    assert standing("?-F-?F", slight) == standing("F????F", slight) == (0, [])
+    assert standing("--FF", slight) == (1, [("onset", 2)])
+    assert standing("F", slight) == (1, [])
 
 
 def test_a_fleet_that_could_not_see_or_compare_does_not_look_healthy(tmp_path):

@@ -214,6 +214,7 @@ def test_a_cluster_keeps_to_loopback_and_a_killed_worker_changes_nothing(cli, fl
         client = workers.client
         pids = client.run(os.getpid)
         assert [listening(pid) for pid in (os.getpid(), *pids.values())] == [{"127.0.0.1"}] * 3
+        assert [*workers.map(abs, range(-401, 0))] == [*range(401, 0, -1)]  # in bundles
         assert not client.cluster.scheduler.http_application.wildcard_router.rules
         for nanny in client.cluster.workers.values():
             nanny.close_gracefully()  # so it starts no other worker

@@ -86,9 +86,9 @@ def test_what_a_bag_has_too_is_cut_out(rows, tmp_path):
     feed(EvidenceKeeper(tmp_path, 1e6), rows).close()
     (live,), bag = files(tmp_path), tmp_path / "bag.parquet"
     write(bag, as_a_bag(rows[(rows.time >= 100) & (rows.time < 200)]))
-    (first, *rest), skipped = without_overlaps("ada", [live, bag], {})
+    (first, *rest), skipped = without_overlaps(("ada", dict.fromkeys([live, bag])))
     assert (first, len(rest), skipped) == (bag, 2, [])
     np.testing.assert_array_equal(np.sort(times(read(bag), *rest)), times(read(live)))
     write(bag, as_a_bag(rows))
-    runs, (left_out,) = without_overlaps("ada", [live, bag], {})
+    runs, (left_out,) = without_overlaps(("ada", dict.fromkeys([live, bag])))
     assert runs == [bag] and "is of the same drive as" in left_out.reason
