@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import copy
 from collections.abc import Callable
 from functools import cached_property, partial
 
@@ -10,14 +10,16 @@ import numpy as np
 
 from rim_detector.arrays import Bools, Floats
 from rim_detector.detect import noise
-from rim_detector.detect.replicates import CLEAR, Simulator
+from rim_detector.detect.replicates import Simulator
 from rim_detector.search.evidence import Evidence
 from rim_detector.search.search import Search
 from rim_detector.search.stepwise import Stepwise
 from rim_detector.search.tree import Tree
 
 _SOFTNESS = 2.0  # nats
-_THIN_ROWS = 5000
+_THIN_ROWS = 2000  # on which the noise of a larger table is simulated
+_GROWTH = 0.07  # share by which the scores of noise rise, for each e-fold of the rows
+_NOISIER = 1.5  # times the variance
 
 
 def evidence_of(design: Floats, white: Floats) -> Evidence:
@@ -41,44 +43,54 @@ class MonteCarloTest:
         self._white = self._clipped(white)
         self._scale = self._row_scale()
         self._search = search.with_evidence(evidence_of(design, self._white / self._scale))
-        self._scores: dict[int, list[float]] = defaultdict(list)  # of each kind of noise
         self._tree = self._grow(self._search)
-        merit = self._merit(self._search.evidence, self._white)
-        stepwise = Stepwise(self._search, self._tree, merit)
-        self.fit, self.rivals = stepwise.fit, stepwise.rivals()
 
-    def p_value(self, alpha: float, simulator: Simulator) -> float:
+    @cached_property
+    def best(self) -> Stepwise:
+        """The strongest region, in the features that it needs."""
+        return Stepwise(self._search, self._tree, self._merit(self._search.evidence, self._white))
+
+    def p_value(self, alpha: float, simulator: Simulator, ranks: int) -> float:
         """The chance that noise alone scores as high as these residuals."""
-        observed = self._score(self._search, self._tree, self._white)
-        if self._can_thin and len(self._white) > 6 * _THIN_ROWS:
-            # What noise scores hardly grows with the rows, so fewer of them settle clear cases.
-            thin = self._thinned(np.random.default_rng(simulator.seed))
-            if (p := thin._tail(observed, alpha, simulator)) > alpha:
+        observed, n = self._score(self._search, self._tree, self._white), len(self._white)
+        if self._can_thin and n > 2 * _THIN_ROWS:
+            # A sample of the rows may miss a small region that is noisier than the rest.
+            noisier = self._variance_inside()
+            scaled = observed / (1 + _GROWTH * np.log(n / _THIN_ROWS)) / max(noisier, 1)
+            p = self._thinned(simulator.seed)._tail(scaled, alpha, simulator, ranks)
+            if p <= alpha or noisier < _NOISIER:
                 return p
-            if (p := thin._tail(observed / 2, alpha, simulator)) < alpha / CLEAR:
-                return p
-        return self._tail(observed, alpha, simulator)
+        return self._tail(observed, alpha, simulator, ranks)
 
-    def _tail(self, observed: float, alpha: float, simulator: Simulator) -> float:
+    def _tail(self, observed: float, alpha: float, simulator: Simulator, ranks: int) -> float:
         """The largest p-value under the kinds of noise that the residuals could be."""
-        p = 0.0
-        for kind, draw in enumerate(self._draws):
-            # Normal scores serve later trials too, since those search no more rows than this one.
-            shared = len(self._draws) == 1 and bool((self._scale == 1).all())
-            scores = simulator.normal_scores[len(self._white)] if shared else self._scores[kind]
-            p = max(p, simulator.p_value(observed, partial(self._replicate, draw), alpha, scores))
+        p, draws = 0.0, self._draws()
+        # Normal scores serve later trials too, since those search no more rows than this one.
+        shared = len(draws) == 1 and bool((self._scale == 1).all())
+        for draw in draws:
+            scores = simulator.normal_scores[len(self._white)] if shared else []
+            replicate = partial(self._replicate, draw)
+            p = max(p, simulator.p_value(observed, replicate, alpha, scores, ranks))
             if p > alpha:
                 break
         return p
 
-    def _thinned(self, rng: np.random.Generator) -> MonteCarloTest:
-        rows, search = rng.choice(len(self._raw), _THIN_ROWS, replace=False), self._search
-        design, white = self._design[rows], self._raw[rows]
-        fewer = Search(
-            search.context[rows], search.names, evidence_of(design, white), search.angles
-        )
-        fewer.budget = search.budget
-        return type(self)(fewer, design, white, self._stated)
+    def _variance_inside(self) -> float:
+        """Of what the fit leaves in its region, as a multiple of that in all rows."""
+        square = (self._white - self._fitted(self._search.evidence, self._leader)) ** 2
+        rows = self._leader & self._design.any(axis=(1, 2))
+        return float(square[rows].sum() / (rows.sum() * square.sum(axis=1).mean() + 1e-300))
+
+    def _thinned(self, seed: int) -> MonteCarloTest:
+        """One that draws the same noise on a sample of the rows."""
+        thin, search = copy.copy(self), self._search
+        rows = np.random.default_rng(seed).choice(len(self._raw), _THIN_ROWS, replace=False)
+        thin._design, thin._white = self._design[rows], self._white[rows]
+        thin._is_normal = self._is_normal
+        evidence = evidence_of(thin._design, thin._white)
+        thin._search = Search(search.context[rows], search.names, evidence, search.angles)
+        thin._search.budget = search.budget
+        return thin
 
     def long_run_scale(self, rest: Floats) -> Floats:
         """A standard deviation per row of the noise `rest` that is about right for sums."""
@@ -121,9 +133,18 @@ class MonteCarloTest:
         return float(_SOFTNESS * np.logaddexp.reduce(scores / _SOFTNESS))
 
     @cached_property
+    def _is_normal(self) -> bool:
+        return self._stated and noise.looks_standard_normal(
+            self._raw - self._fitted(self._search.evidence, self._leader)
+        )
+
+    @property
+    def _leader(self) -> Bools:
+        """The rows of the tree's best node."""
+        return self._tree.inside[self._tree.score.argmax()]
+
     def _draws(self) -> list[noise.Draw]:
-        rest = self._raw - self._fitted(self._search.evidence, self.fit.inside)
-        if self._stated and noise.looks_standard_normal(rest):
+        if self._is_normal:
             return [partial(noise.normal, self._white)]
         return noise.resampled(self._white)
 
@@ -131,7 +152,6 @@ class MonteCarloTest:
 class ShuffleTest(MonteCarloTest):
     """For skewed scores, which are alike everywhere if there is no RIM."""
 
-    @cached_property
     def _draws(self) -> list[noise.Draw]:
         return [partial(noise.shuffled, self._white)]
 
@@ -167,7 +187,6 @@ class TwoPointTest(MonteCarloTest):
         size = np.abs(residuals)
         return bool(size.max() <= 1 and 1.2 < size.mean() / (np.mean(size**2) + 1e-300) < 2.8)
 
-    @cached_property
     def _draws(self) -> list[noise.Draw]:
         return [self._draw, *noise.resampled(self._white)]
 

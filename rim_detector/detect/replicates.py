@@ -12,10 +12,11 @@ import numpy as np
 
 from rim_detector.arrays import Floats
 
-BATCH = 8  # replicates between decisions; fixed, so that threads do not change the result
+BATCH = 8  # most replicates between decisions, which do not depend on the threads
 SMALLEST_P = 1e-12
-_FEWEST = 24  # before the tail is extrapolated
-CLEAR = 25  # an extrapolated p-value ends the test when it is this many times below alpha
+_FIRST = 2  # replicates
+_FITTED = 24  # replicates, from which the scale of the tail is estimated
+_CLEAR = 25  # an extrapolated p-value ends the test when it is this many times below alpha
 
 
 class Simulator:
@@ -32,21 +33,24 @@ class Simulator:
         replicate: Callable[[np.random.Generator], float],
         alpha: float,
         scores: list[float],
+        ranks: int,
     ) -> float:
         """The chance that `replicate` reaches `observed`. Adds to the `scores` it gave before.
 
-        Clear cases stop early. Close ones run on and are decided by rank, which assumes nothing.
+        Clear cases stop early. Close ones must be among the first `ranks` of `ranks / alpha`,
+        which assumes nothing (Besag and Clifford, 1991).
         """
-        most = int(np.clip(round(6 / alpha), 120, 1200))
+        most = int(np.clip(math.ceil(ranks / alpha), 20 * ranks, 1200))
         while True:
             count, above = len(scores), sum(score >= observed for score in scores)
             p = (above + 1) / (count + 1)
-            if not above and count >= _FEWEST:
+            if not above and count:
                 p = min(p, gumbel_tail(observed, np.array(scores)))
             hopeless = above + 1 > alpha * (most + 1) or _binomial_tail(above, count, alpha) < 0.02
-            if count >= most or (above and hopeless) or p < alpha / CLEAR:
+            if count >= most or (above and hopeless) or p < alpha / _CLEAR:
                 return p
-            streams = map(np.random.default_rng, self._streams.spawn(BATCH))
+            batch = min(max(count, _FIRST), BATCH, most - count)
+            streams = map(np.random.default_rng, self._streams.spawn(batch))
             for score in self._pool.map(replicate, streams):
                 scores.append(score)
                 self.progress()
@@ -55,8 +59,13 @@ class Simulator:
 def gumbel_tail(observed: float, scores: Floats) -> float:
     """The chance that one more maximum reaches `observed`, if maxima are Gumbel.
 
-    It averages over the errors that so few scores leave in the fitted location and scale.
+    It averages over the errors that so few scores leave in the fitted location and scale. Too few
+    for a scale are given one that is about three times what noise shows.
     """
+    if len(scores) < _FITTED:
+        scale = 2 + max(scores.mean(), 0) / 4
+        share = np.exp(-np.logaddexp.reduce((observed - scores) / scale))
+        return max(float(-np.expm1(-len(scores) * np.log1p(share))), SMALLEST_P)
     if not scores.std() > 0:
         return 1.0
     means, deviations = _gumbel_samples(len(scores))

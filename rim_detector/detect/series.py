@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
-from scipy.fft import dct, idct
+from scipy.fft import dct, idct, irfft, rfft
 from scipy.linalg import solve_toeplitz
 
 from rim_detector.arrays import Bools, Floats
@@ -79,21 +79,18 @@ class Series(Bands):
 
     def draws(self) -> list[Draw]:
         """Series with this one's spectrum and jumps, but no tie to the context."""
-        from scipy.signal import lfilter  # slow to import
-
         centred = self._white - self._white.mean(axis=0)
         filters = [_autoregression(column) for column in centred.T]
         innovations = np.column_stack(
-            [lfilter(a, 1, x) for a, x in zip(filters, centred.T, strict=True)]
+            [np.convolve(x, a)[: len(x)] for a, x in zip(filters, centred.T, strict=True)]
         )
         innovations[: len(filters[0]) - 1] = 0  # the filter has no past there yet
-        return [partial(self._draw, filters, partial(f, innovations)) for f in (shuffled, flipped)]
+        colour = 1 / rfft(np.column_stack(filters), len(centred), axis=0)
+        return [partial(self._draw, colour, partial(f, innovations)) for f in (shuffled, flipped)]
 
-    def _draw(self, filters: list[Floats], innovations: Draw, rng: np.random.Generator) -> Floats:
-        from scipy.signal import lfilter
-
-        fast = [lfilter([1], a, u) for a, u in zip(filters, innovations(rng).T, strict=True)]
-        spectrum = dct(np.column_stack(fast), axis=0, norm="ortho")
+    def _draw(self, colour: Floats, innovations: Draw, rng: np.random.Generator) -> Floats:
+        fast = irfft(colour * rfft(innovations(rng), axis=0), len(self._white), axis=0)
+        spectrum = dct(fast, axis=0, norm="ortho")
         gain = np.sqrt(self._energy / (self._bands(spectrum**2) + 1e-12))
         spectrum *= np.repeat(gain, self._counts[:, 0], axis=0)
         spectrum[:_LOWEST] = flipped(self._spectrum[:_LOWEST], rng)
@@ -142,7 +139,6 @@ class DependentTest(MeritTest):
         bands = self._in_bands(white)
         return lambda inside: bands.log_ratio(self._fitted(evidence, inside))
 
-    @cached_property
     def _draws(self) -> list[Draw]:
         # Clipping flattens a jump into a plateau, so the draws are clipped after they are made.
         draws = self._in_bands(clip(self._raw, self._bound, 3 * CLIP)).draws()

@@ -24,6 +24,7 @@ from rim_detector.detect.window import ResidualWindow
 from rim_detector.search import Search
 
 MAX_RIMS = 12  # of one kind
+_RANKS = 6  # of the test for a first RIM
 _SWEEPS = 4  # of the joint fit
 # No ellipsoid fits a fault exactly, so rows near its surface are not searched again: this share
 # of its rows within, and as many again, times its features less one, without.
@@ -82,16 +83,18 @@ class TableFit:
             design = self._design * ~skipped[:, None, None] if skipped.any() else self._design
             self._test = self._new_test(self._search, design, self._white(), self._stated)
             simulator.progress()
-            leftover, matters = self._try_out(Tested(Extent(self._numeric.region(self._test.fit))))
+            # Most searches for a further RIM find nothing, and one higher score ends their test.
+            p = alpha and self._test.p_value(alpha, simulator, 1 if len(self) else _RANKS)
+            if p and alpha and p > alpha:
+                return
+            fit = self._test.best.fit
+            leftover, matters = self._try_out(Tested(Extent(self._numeric.region(fit))))
             if not (leftover or matters) and not self._is_clear():
                 return
             if leftover or not matters:
-                self._spent |= self._test.fit.inside
+                self._spent |= fit.inside
                 self._recentre()
                 continue
-            p = None if alpha is None else self._test.p_value(alpha, simulator)
-            if alpha is not None and p is not None and p > alpha:
-                return
             self._add(p)
             if alpha is None or len(self) >= MAX_RIMS:
                 return
@@ -109,7 +112,7 @@ class TableFit:
 
     def _is_clear(self) -> bool:
         """Whether the best region is strong enough to hide another, and leaves rows to search."""
-        fit = self._test.fit
+        fit = self._test.best.fit
         more = (fit.inside & ~self._spent).any() and (self._spent | fit.inside).mean() < 0.5
         return bool(more and fit.anomaly > 8 * self._search.penalty)
 
@@ -117,9 +120,9 @@ class TableFit:
         model, window, test = self._model, self._window, self._test
         # The search knows no prior and no spells, so with either the features are chosen again.
         informed = window.in_order or bool(window.prior.costs or window.prior.place)
-        region = self._numeric.region(test.fit)
+        region = self._numeric.region(test.best.fit)
         extent = Extent.of(region, window.prior.clock if window.in_order else "")
-        rivals = {*map(self._numeric.features, test.rivals)} - {region.features}
+        rivals = {*map(self._numeric.features, test.best.rivals())} - {region.features}
         part = Tested(extent, rivals=tuple(sorted(rivals)), p_value=p_value)
         model.put(part, extent)
         if informed or len(self) > 1:  # each region was drawn with the other faults in the way

@@ -46,9 +46,7 @@ class Evidence:
     def merit(self, inside: Bools) -> float:
         """The anomaly, shrunk as the search does to rank regions."""
         anomaly, shift = self._fit(inside)
-        scalar = np.empty((2, len(inside)), np.float32)
-        project(self.stats, self.first, shift, scalar)
-        rows = float(scalar[1] @ inside)
+        rows = 2 * anomaly / (float(shift @ self._mean_s2 @ shift) + 1e-300)
         return anomaly * rows / (rows + PRIOR_ROWS)
 
     def anomaly(self, inside: Bools) -> float:
@@ -65,12 +63,17 @@ class Evidence:
         p = len(self.first)
         if p == 1:
             return np.ones((1, 1))
-        s1, s2 = self.stats[:p], np.zeros((p, p))
-        s2[self._entries] = self.stats[p:].mean(axis=1)
-        values, vectors = np.linalg.eigh(s2)
+        s1, (values, vectors) = self.stats[:p], np.linalg.eigh(self._mean_s2)
         white = vectors / np.sqrt(np.maximum(values, _SINGULAR))
         axes = np.linalg.eigh(white.T @ (s1 @ s1.T) @ white)[1]
         return np.ascontiguousarray((white @ axes).T[::-1])
+
+    @cached_property
+    def _mean_s2(self) -> Floats:
+        p = len(self.first)
+        s2, (row, column) = np.zeros((p, p)), self._entries
+        s2[row, column] = s2[column, row] = self.stats[p:].mean(axis=1)
+        return s2
 
     def _fit(self, inside: Bools) -> tuple[float, Floats]:
         shift = np.empty(len(self.first))

@@ -7,6 +7,8 @@ import numpy as np
 from rim_detector.arrays import Bools, Floats, Ints
 from rim_detector.jit import kernel
 
+_SAMPLE = 2048  # rows that are enough for a seed's moments
+
 
 @kernel
 def whitening(values: Floats, features: Ints, scalar: Floats, inside: Bools) -> Floats:
@@ -14,7 +16,10 @@ def whitening(values: Floats, features: Ints, scalar: Floats, inside: Bools) -> 
     m, n = len(features), len(inside)
     moments, x = np.zeros((m + 1, m + 1)), np.zeros(m + 1)
     moments[0, 0], x[0] = 1e-30, 1.0
+    count = 0
     for i in range(n):
+        count += inside[i]
+    for i in range(0, n, count // _SAMPLE | 1):
         if inside[i]:
             weight = min(max(scalar[0, i], 0.0), 2.0) + 0.01
             for j in range(m):
@@ -68,7 +73,7 @@ def pool(z: Floats, scalar: Floats, cells: int) -> tuple[Floats, Floats]:
         for i in range(n):
             along = z[j, i] / np.sqrt(np.float32(1) + z[j, i] * z[j, i])
             index[i] = index[i] * np.float32(side) + np.floor(half * (along + np.float32(1.0001)))
-    totals = np.zeros((cells, m + 3))
+    totals = np.zeros((cells, m + 3), np.float32)
     for i in range(n):
         if 0 <= index[i] < cells:  # not if a value is missing
             cell = np.uint64(index[i])
@@ -76,7 +81,7 @@ def pool(z: Floats, scalar: Floats, cells: int) -> tuple[Floats, Floats]:
                 totals[cell, j + 3] += z[j, i]
             totals[cell, 0] += scalar[0, i]
             totals[cell, 1] += scalar[1, i]
-            totals[cell, 2] += 1
+            totals[cell, 2] += np.float32(1)
     points, sums = np.zeros((m, cells), np.float32), np.zeros((2, cells), np.float32)
     for c in range(cells):
         sums[0, c], sums[1, c] = totals[c, 0], totals[c, 1]

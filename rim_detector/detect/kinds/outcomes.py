@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -83,7 +82,6 @@ class BernoulliTest(MeritTest):
 
         return merit
 
-    @cached_property
     def _draws(self) -> list[noise.Draw]:
         return [self._draw]
 
