@@ -133,6 +133,23 @@ def alarms(options):
         row(name, *(f"{count} of {len(numbers)}" for count in counts))
 
 
+def large_alarms(options):
+    numbers = seeds(options, 100)
+    head("independent noise, 20,000 × 5", "alarms")
+    pocket = {
+        "4 times as large in 0.5% of the rows": lambda rng, x: (
+            rng.standard_normal(len(x)) * np.where(x[:, 0] < 0.005, 4, 1)
+        )
+    }
+    for name, noise in {**cases.INDEPENDENT_NOISE, **pocket}.items():
+        count = 0
+        for seed in numbers:
+            rng = np.random.default_rng([seed, 2])
+            context = rng.random((20_000, 5))
+            count += bool(find_rims(context, noise(rng, context), seed=seed))
+        row(name, f"{count} of {len(numbers)}")
+
+
 def series(options):
     def run(seed, noise, shift, timed=True):
         case = cases.laps(seed, noise, shift)
@@ -164,23 +181,23 @@ def ratio(work, ours_seconds, other, other_seconds):
 
 def speed(options):
     search, tested = partial(ours, alpha=None), partial(ours, threads=1)
-    small = [cases.golf_case(seed) for seed in seeds(options, 20)]
-    large = [cases.golf_case(seed, shots=12_000) for seed in seeds(options, 10)]
-    accuracy = np.mean([score(case, search(case))[0] for case in large])
+    small = [cases.golf_case(seed) for seed in seeds(options, 40)]
+    large = [cases.golf_case(seed, shots=12_000) for seed in seeds(options, 20)]
+    long = [cases.golf_case(s, shots=300_000, dimensions=20) for s in seeds(options, 6)]
+
+    def by_default(case):
+        return find_rims(case.context, case.residuals, threads=1)
+
     head("work", "ours", "against", "its time", "ratio")
-    ratio(
-        f"12,000 × 100, F1 {accuracy:.3f}",
-        seconds(search, large),
-        "tree",
-        seconds(peers.tree, large),
-    )
-    beam, one = seconds(peers.subgroups, small[:8]), seconds(search, small[:8])
-    ratio("golf 100-D", one, "pysubgroup", beam)
-    ratio("golf 100-D", one, "FS-RIM in plain NumPy", seconds(peers.plain, small[:8]))
-    ratio("golf 100-D", one, "tree", seconds(peers.tree, small[:8]))
-    ratio("golf 100-D, with its p-value", seconds(tested, small[:8]), "pysubgroup", beam)
-    walls = [seconds(partial(ours, threads=count), small, time.perf_counter) for count in (2, 1)]
-    ratio("the same on two threads (wall time)", walls[0], "one thread", walls[1])
+    for name, tables in (("12,000 × 100", large), ("300,000 × 20", long)):
+        whole, peer = seconds(by_default, tables), seconds(peers.histogram_tree, tables)
+        ratio(f"{name}, with its p-value", whole, "LightGBM tree", peer)
+        ratio(f"{name}, one search", seconds(search, tables), "LightGBM tree", peer)
+        ratio(f"{name}, with its p-value", whole, "exact tree", seconds(peers.tree, tables[:1]))
+    beam, one = seconds(peers.subgroups, small[:4]), seconds(search, small)
+    ratio("golf 100-D, with its p-value", seconds(tested, small), "pysubgroup", beam)
+    ratio("golf 100-D, one search", one, "pysubgroup", beam)
+    ratio("golf 100-D, one search", one, "FS-RIM in plain NumPy", seconds(peers.plain, small[:8]))
 
     lines = [
         (case.context[:, case.names.index("y")].copy(), peers.evidence_of(case)) for case in large
@@ -202,12 +219,6 @@ def speed(options):
         "all pairs, compiled",
         seconds(scan_all_pairs, lines),
     )
-
-    rows = round(1e6 * options.share)
-    huge = [cases.golf_case(options.seed, shots=rows, dimensions=20)]
-    tree = seconds(peers.tree, huge)
-    ratio(f"{rows:,} × 20", seconds(search, huge), "tree", tree)
-    ratio(f"{rows:,} × 20, with its p-value", seconds(tested, huge), "tree", tree)
 
 
 def scaling(options):
@@ -236,7 +247,8 @@ def scaling(options):
 
 
 def main():
-    sections = {f.__name__: f for f in (golf, golf_peers, hard, alarms, series, speed, scaling)}
+    parts = golf, golf_peers, hard, alarms, large_alarms, series, speed, scaling
+    sections = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", default=list(sections), help=", ".join(sections))
     parser.add_argument("--quick", action="store_const", dest="share", const=0.1, default=1.0)

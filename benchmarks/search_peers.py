@@ -31,6 +31,14 @@ def tree_node(case, smallest=1):
     return values.max(), inside, {case.names[nodes.feature[node]] for node in above}
 
 
+def histogram_tree(case):
+    """One LightGBM tree of depth 4 on 32 bins, on one thread. It is only timed."""
+    import lightgbm
+
+    options = {"max_depth": 4, "num_leaves": 16, "max_bin": 32, "num_threads": 1, "verbose": -1}
+    return lightgbm.train(options, lightgbm.Dataset(case.context, case.residuals), 1)
+
+
 def subgroups(case):
     return subgroup(case)[:2]
 

@@ -12,18 +12,36 @@ from scenarios.scoring import f1
 
 
 def test_the_extrapolated_tail_is_honest_with_few_replicates():
-    scores = np.random.default_rng(0).gumbel(5, 2, (6000, 9))
+    scores = np.random.default_rng(0).gumbel(5, 2, (6000, 25))
     p = np.array([gumbel_tail(row[0], row[1:]) for row in scores])
     assert (p < 0.05).mean() == pytest.approx(0.05, abs=0.008)
     assert (p < 0.01).mean() == pytest.approx(0.01, abs=0.004)
 
 
-def test_stopping_early_keeps_the_rate_even_if_scores_are_not_gumbel():
+@pytest.mark.parametrize(("location", "scale"), [(2, 1), (6, 1.5), (30, 8)])
+def test_two_replicates_err_on_the_quiet_side(location, scale):
+    scores = np.random.default_rng(0).gumbel(location, scale, (6000, 3))
+    assert np.mean([gumbel_tail(row[0], row[1:]) < 0.01 for row in scores]) < 0.01
+    assert gumbel_tail(10 * location, scores[0]) < 0.01
+
+
+@pytest.mark.parametrize("ranks", [1, 6])
+def test_stopping_early_keeps_the_rate_even_if_scores_are_not_gumbel(ranks):
     with ThreadPoolExecutor(1) as pool:
         simulator = Simulator(pool, 0, lambda: None)
         observed = -np.log((np.arange(400) + 0.5) / 400)
-        p = [simulator.p_value(x, lambda rng: rng.exponential(), 0.05, []) for x in observed]
+        p = [simulator.p_value(x, lambda rng: rng.exponential(), 0.05, [], ranks) for x in observed]
     assert np.mean(np.array(p) <= 0.05) == pytest.approx(0.05, abs=0.015)
+
+
+def test_a_small_noisy_region_that_a_sample_of_the_rows_misses_seldom_alarms():
+    alarms = 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        context, residuals = rng.random((20_000, 2)), rng.standard_normal(20_000)
+        residuals[context[:, 0] < 0.005] *= 4
+        alarms += bool(find_rims(context, residuals, seed=seed))
+    assert alarms <= 2
 
 
 @pytest.mark.parametrize("variance", [1.0, None])
