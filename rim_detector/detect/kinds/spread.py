@@ -83,7 +83,9 @@ class SpreadWindow(ScoreWindow):
     @cached_property
     def bursts(self) -> EventWindow:
         """Where it comes in bursts, as on ice, their coincidence is surer than their mean."""
-        lasting = median_filter(self.blocks.residual, (_BURST, 1))  # a jolt is no burst
+        # A jolt is no burst, but a slide is one however short.
+        score, sways = self.blocks.residual, [p.sways for p in self.source.schema.residual_priors]
+        lasting = np.where(sways, score, median_filter(score, (_BURST, 1)))
         wide = np.where(self.blocks.weight > 0, lasting > math.log(WIDER), np.nan)
         source = replace(self.source, blocks=replace(self.source.blocks, events=wide))
         source = replace(source, schema=replace(self.schema, events=self.schema.residuals))
