@@ -135,7 +135,7 @@ def healthy(options):
 
 
 def main():
-    parser = sections_parser(__doc__, 96_005, single, all, healthy)
+    parser = sections_parser(__doc__, 97_000, single, all, healthy)
     parser.add_argument("--bags", type=Path, help="a folder in which bags are kept, and reused")
     parser.add_argument("--runs", type=int, help="for each row")
     parser.add_argument("--verbose", action="store_true", help="print each RIM")

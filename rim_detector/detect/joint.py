@@ -20,6 +20,7 @@ _UNEVEN = 0.2  # SD of the strengths of stretches
 _SPLIT = 8.0  # nats
 _ALIKE = 0.8  # cosine between two shifts
 _CLEAR = 100.0  # χ² of one block, at which a shift is plain
+_WITHIN = 0.6  # of a part's blocks
 _DOUBT = 0.1  # of another RIM's shift
 
 
@@ -216,6 +217,15 @@ class JointShiftModel(Generic[Part]):
             return False
         return bool(inside.mean() < BROAD and inside[self.rows[part]].mean() > 0.5)
 
+    def is_interaction(self, part: Part, parent: Part) -> bool:
+        """Whether it only makes a place worse, as a load does carpet. That is no third fault."""
+        own, theirs = part.extent.region.features, parent.extent.region.features
+        on_some_visits = {*own} - {*theirs} or len(part.extent.spells) > 1
+        if not (self.window.prior.is_place(theirs) and on_some_visits):
+            return False
+        inside = self.rows[parent][self.rows[part]]
+        return bool(inside.sum() > _WITHIN * len(inside) and self.ratio(part, parent) > 0)
+
     def is_leftover(self, part: Part, parent: Part) -> bool:
         """Whether a part only adjusts the outline or the strength of a larger one."""
         region, rows, prior = parent.extent.region, self.rows[part], self.window.prior
@@ -225,9 +235,8 @@ class JointShiftModel(Generic[Part]):
             brief = rows.sum() < self.rows[parent].sum() / 4
             if brief or self.rows[parent][rows].mean() > 0.5:
                 return True
-        # A load weighs more on carpet, which is no third fault.
-        if prior.is_place(region.features) and {*region.features} < {*own}:
-            return bool(self.rows[parent][rows].mean() > 0.5 and self.ratio(part, parent) > 0)
+        if self.is_interaction(part, parent):
+            return True
         if not own or region.categories or not ({*own} <= {*region.features} or commands):
             return False
         radius = self.window.radius_squared(region)

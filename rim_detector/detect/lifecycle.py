@@ -11,7 +11,7 @@ import numpy as np
 
 from rim_detector.arrays import Floats
 from rim_detector.detect.bound import log_p_value
-from rim_detector.detect.extent import ALWAYS
+from rim_detector.detect.extent import ALWAYS, Extent
 from rim_detector.detect.long_run import FOR_TESTING
 from rim_detector.detect.matched_filter import MatchedFilter
 from rim_detector.detect.passes import gone_since, passes
@@ -43,10 +43,7 @@ class Lifecycle:
     def judge(self, track: Track, room: bool) -> bool:
         """Confirm, keep, retire or drop a track. Says whether it was confirmed just now."""
         model, window, before = self._model, self._window, track.rim
-        # Weak candidates may be the very noise that this one is to be measured against.
-        weak = [one for one in model.candidates(track) if not self._is_plain(one)]
-        weak = sorted(weak, key=lambda one: -one.rim.anomaly)[1:]
-        weight = model.noise_weight(FOR_TESTING, *weak)
+        weight = self._test_weight(track)
         confirmed = track.stage is Stage.CONFIRMED
         others = model.settled(track)
         log_p = log_p_value(window, track.extent, weight, others, confirmed)
@@ -115,6 +112,17 @@ class Lifecycle:
             return True
         return False
 
+    def would_pass(self, track: Track, extent: Extent) -> bool:
+        """Whether a candidate would be confirmed in this extent."""
+        weight, others = self._test_weight(track), self._model.settled(track)
+        return log_p_value(self._window, extent, weight, others) <= self._log_alpha
+
+    def _test_weight(self, track: Track) -> Floats:
+        """Weak candidates may be the very noise that a track is to be measured against."""
+        weak = [one for one in self._model.candidates(track) if not self._is_plain(one)]
+        weak = sorted(weak, key=lambda one: -one.rim.anomaly)[1:]
+        return self._model.noise_weight(FOR_TESTING, *weak)
+
     def holds_since(self, track: Track, time: float) -> bool:
         """Whether the blocks since `time` pass the test alone, and by a margin."""
         model, window = self._model, self._window
@@ -172,7 +180,7 @@ class Lifecycle:
         model, size = self._model, self._model.anomaly(track)
         for one in model.rows:
             parent = one.stage is Stage.CONFIRMED and not one.fixed and one is not track
-            if parent and model.is_one_pass(track, one):
+            if parent and (model.is_one_pass(track, one) or model.is_interaction(track, one)):
                 return one
             if parent and model.is_leftover(track, one) and model.anomaly(one) > size:
                 return one

@@ -286,7 +286,7 @@ class Tracker:
             known.clear()
 
     def published(self) -> list[Track]:
-        return [track for track in self.tracks if not track.is_side_effect]
+        return [track for track in self.tracks if track.rim.id and not track.is_side_effect]
 
     def history(self) -> list[Rim]:
         """Every RIM that was confirmed, but for those that were withdrawn or merged."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from rim_detector.arrays import Ints
 from rim_detector.detect.bound import log_p_value
+from rim_detector.detect.cost import net
 from rim_detector.detect.discover import Unexplained
 from rim_detector.detect.extent import Extent
 from rim_detector.detect.joint import JointShiftModel
@@ -16,6 +17,7 @@ from rim_detector.detect.long_run import FOR_TESTING
 from rim_detector.detect.matched_filter import MatchedFilter
 from rim_detector.detect.memory import KEPT_PER_RIM
 from rim_detector.detect.passes import changed_since
+from rim_detector.detect.proposals import Proposals
 from rim_detector.detect.reshape import adopt
 from rim_detector.detect.rim import Stage
 from rim_detector.detect.selection import Selection
@@ -24,6 +26,7 @@ from rim_detector.detect.track import Track, TrackedShifts
 
 _ATTEMPTS = 3  # at new RIMs, in one update
 _PROMISING = 10  # blocks
+_VISITS, _AS_WELL = 3, 0.9
 _SWEEPS = 2  # of a joint fit
 _GROWTH = 0.3  # of its blocks, after which a region is fitted again
 
@@ -61,7 +64,7 @@ class Update:
         changed = sorted(self.changed, key=self.model.anomaly, reverse=True)
         for track in sorted(changed, key=lambda one: one.stage is not Stage.CANDIDATE):
             if track in self.model.rows:
-                self.model.put(track, track.extent)
+                self.model.put(track, self._provable(track))
                 room -= self.lifecycle.judge(track, room > 0)
 
     def _follow(self, track: Track, thorough: bool) -> None:
@@ -133,9 +136,11 @@ class Update:
         best = Selection(model, track, self.seed).best(outline_only=outline_only)
         members = sorted([track, *best.absorbed], key=lambda one: one.seniority)
         features = best.extent.published(clock).features
-        changes = (one.stage is Stage.CONFIRMED and one.rim.features != features for one in members)
+        changes = any(
+            one.stage is Stage.CONFIRMED and one.rim.features != features for one in members
+        )
         # Any few events fit some small region best, so theirs must always pass.
-        if any(changes) or self.window.sparse:
+        if changes or self.window.sparse:
             others = model.settled(*members)
             alone = JointShiftModel(self.window, [one for one in model.rows if one not in members])
             for extent in best.extents:
@@ -156,6 +161,31 @@ class Update:
         for one in members:
             if one not in heirs:
                 self.lifecycle.merge(one, heirs[0])
+
+    def _provable(self, track: Track) -> Extent:
+        """A place needs more evidence than a threshold, as in the pitch on a short ramp.
+
+        One that was just drawn, and fails the test, gives way to a threshold that fits and passes.
+        """
+        model, window, prior, own = self.model, self.window, self.window.prior, track.extent
+        rows = model.rows[track]
+        drawn = prior.is_place(own.region.features) and not (track.fresh or track.fixed)
+        if (
+            not drawn
+            or window.count_visits(rows) < _VISITS
+            or self.lifecycle.would_pass(track, own)
+        ):
+            return own
+        matched = model.matched_filter(track)
+        for region in Proposals(window, matched, np.ones_like(rows), self.seed).preferred():
+            if not region.open_side.all() or prior.are_signed(region.features):
+                continue
+            inside, anomaly = window.inside(region), matched.anomaly(rows)
+            fits = net(matched.anomaly(inside), prior.cost(region.features[0])) > _AS_WELL * anomaly
+            same = matched.anomaly(inside & rows) > anomaly / 2
+            if fits and same and self.lifecycle.would_pass(track, Extent(region)):
+                return Extent(region)
+        return own
 
     def _remembers(self, track: Track) -> bool:
         """Its blocks may be gone, as after a recalibration. A few new ones must not redraw it."""
