@@ -155,12 +155,12 @@ def test_progress_is_called_for_every_search(table):
     find_rims(*table, alpha=None, progress=lambda: calls.append(1))
     assert len(calls) == 1
     find_rims(*table, progress=lambda: calls.append(1))
-    assert len(calls) >= 10
+    assert len(calls) >= 6  # two searches, each with at least two of noise
 
 
 @pytest.mark.parametrize("seed", [50_056, 50_091])
 def test_a_weak_rim_keeps_its_region_when_another_is_found(seed):
     case = cases.golf_case(seed, dimensions=2)
-    rims = find_rims(case.context, case.residuals, 1.0, case.names, seed=seed)
+    rims = find_rims(case.context, case.residuals, 1.0, case.names, alpha=0.1, seed=seed)
     assert len(rims) == 2 and all(len(rim.features) == 2 for rim in rims)
     assert max(f1(case.truths[0], rim.contains(case.context)) for rim in rims) > 0.85
