@@ -139,7 +139,7 @@ def mrclam(options):
 
 
 def history(options):
-    """Each of 20 robots has runs for two hours, or 12 short ones, and repeats them day by day."""
+    """Each of 20 robots has two hours of runs, or 12 runs if fewer, and repeats them daily."""
     places, each = fleets.bad_places(10, np.random.default_rng(options.seed)), 60 // options.minutes
     troubles = tuple(map(Trouble, places))
     fleet = FleetScenario(20, min(2 * each, 12), 3600 / each, options.seed, troubles)
