@@ -32,6 +32,7 @@ string SLIP="slip"                  # the wheels turn, and the ground does not f
 string STUCK="stuck"                # the base stalls
 string VIBRATION="vibration"        # the speed swings about the right mean
 string LOCALISATION="localisation"  # the localised pose jumps
+string LATENCY="latency"            # commands come late
 
 uint32 id            # stable over the RIM's life, restarts included
 string stage         # CONFIRMED, unless live.candidates is set

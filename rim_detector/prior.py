@@ -69,6 +69,7 @@ class ResidualPrior:
     likely_gain: float = math.inf  # a larger error of gain is more likely a cross term
     rank: int = 0  # of two residuals that show the same, the lower one is put in words
     sways: bool = False  # whether a slow swing both ways is a spread too, and not two shifts
+    scales: bool = False  # whether its faults are nearly always in proportion to its prediction
     lags: bool = True  # whether it can come later than its prediction
     gain_words: tuple[str, ...] = ()  # for less and for more, with {} for the amount
     offset_words: tuple[str, ...] = ()

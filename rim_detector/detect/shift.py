@@ -11,8 +11,9 @@ from rim_detector.jit import kernel, packed
 _RIDGE = 1e-10
 _MIN_GAIN = 8.0  # in χ², for any term
 _MIN_SHARE = 0.04  # of the first term's χ², for the second
-# At a steady prediction all terms fit alike, and faults nearly always scale with it.
+# At a steady prediction all terms fit alike, and faults of motion nearly always scale with it.
 _PREFERENCE = np.array([1.0, 0.95, 0.9])
+_SLIGHT_PREFERENCE = np.array([1.0, 0.95, 0.98])  # where the prior does not say so
 
 
 def fit_shift(
@@ -25,7 +26,7 @@ def fit_shift(
     terms, residual, weight = map(packed, (window.terms[rows], residual, weight))
     likely = np.array([prior.likely_gain for prior in window.schema.residual_priors])
     robust, used = weight.copy(), np.ones(terms.shape[1:], bool)
-    preference = _preference(likely, terms, weight) if window.regressors is None else None
+    preference = _preference(window, likely, terms, weight) if window.regressors is None else None
     for _ in range(rounds):
         s1, s2 = normal_equations(terms, residual, robust)
         if preference is not None:
@@ -121,9 +122,10 @@ def _coupled(
     )
 
 
-def _preference(likely: Floats, terms: Floats, weight: Floats) -> Floats:
+def _preference(window: ResidualWindow, likely: Floats, terms: Floats, weight: Floats) -> Floats:
     """(k, t): how much each term's fit counts."""
-    preference, cross = np.tile(_PREFERENCE, (terms.shape[1], 1)), terms[..., CROSS]
+    scales = [[prior.scales] for prior in window.schema.residual_priors]
+    preference, cross = np.where(scales, _PREFERENCE, _SLIGHT_PREFERENCE), terms[..., CROSS]
     # While the other prediction keeps one sign, a term in it would flip where nothing says so.
     signed, size = ((weight * cross * one).sum(axis=0) for one in (np.abs(cross), cross))
     preference[(np.abs(signed) > size / 2) & np.isinf(likely), CROSS] = 0

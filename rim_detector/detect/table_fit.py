@@ -20,11 +20,12 @@ from rim_detector.detect.rim import Kind, Rim, Stage
 from rim_detector.detect.selection import Selection
 from rim_detector.detect.shift import shift_at
 from rim_detector.detect.summary import summarise
-from rim_detector.detect.window import ResidualWindow
+from rim_detector.detect.window import CONSTANT, OWN, ResidualWindow
 from rim_detector.search import Search
 
 MAX_RIMS = 12  # of one kind
 _RANKS = 6  # of the test for a first RIM
+_STEADY = 0.33  # standard deviation of a prediction, as a share of its mean
 _SWEEPS = 4  # of the joint fit
 # No ellipsoid fits a fault exactly, so rows near its surface are not searched again: this share
 # of its rows within, and as many again, times its features less one, without.
@@ -66,7 +67,7 @@ class TableFit:
             if window.coupling is None
             else np.linalg.cholesky(window.coupling).transpose(0, 2, 1)
         )
-        design = (self._whitening[..., None] * window.terms[:, None]).reshape(n, k, -1)
+        design = (self._whitening[..., None] * _searched_terms(window)[:, None]).reshape(n, k, -1)
         self._design = design if design.shape[2] == 1 else design[..., design.any(axis=(0, 1))]
         evidence = evidence_of(self._design, self._white())
         self._search = Search(
@@ -206,3 +207,12 @@ class TableFit:
             outside = min(_SHELL * count * (m - 1), (len(order) - count) / 2)
             shell[order[int(count * (1 - _SHELL)) : int(count + outside)]] = True
         return shell
+
+
+def _searched_terms(window: ResidualWindow) -> Floats:
+    """A steady prediction and a constant together would stand in for the features it follows."""
+    if window.regressors is not None:
+        return window.terms
+    terms, own = window.terms.copy(), window.terms[..., OWN]
+    terms[:, own.std(axis=0) < _STEADY * np.abs(own.mean(axis=0)), CONSTANT] = 0
+    return terms

@@ -105,6 +105,7 @@ def residual_priors(
             likely_gain=_LIKELY_YAW_GAIN if axis == AXES[WZ] else math.inf,
             rank=3 if name.startswith(WHEEL) else _RANKS.get(name, 0),
             sways=name in AGAINST_ODOMETRY,  # a robot on ice slides now this way, now that
+            scales=name in _GAIN_WORDS or name.startswith(WHEEL),
             lags=name not in EFFORT_WORDS,  # which is predicted from the measured motion
             gain_words=_GAIN_WORDS.get(name, ()),
             offset_words=_OFFSET_WORDS.get(name, ()),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from rim_detector.search import find_rims
+from rim_detector.sim.golf import golf
 from scenarios import search_cases as cases
 from scenarios.scoring import f1
 
@@ -148,6 +149,13 @@ def test_a_copy_of_a_feature_is_named_as_a_rival(table):
     context[:, 5] = np.exp(context[:, 0])
     (rim,) = find_rims(context, noise + 2 * (abs(context[:, 0] - 0.3) < 0.1), 1.0)
     assert {rim.features, *rim.rivals} == {("f0",), ("f5",)} and "explains it as well" in str(rim)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 11])
+def test_a_prediction_does_not_stand_in_for_a_feature_that_it_follows(seed):
+    field = golf(dimensions=5, seed=seed)
+    options = {"feature_names": field.names, "predicted": field.predicted}
+    assert {*find_rims(field.context, field.residuals, **options)[0].features} == {"x", "y"}
 
 
 def test_progress_is_called_for_every_search(table):
