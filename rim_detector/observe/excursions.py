@@ -87,9 +87,8 @@ class Excursions:
             if size(correction) > _REPEATED:
                 verdict = self._corrections.judge(correction, unfixed)
         held = self.held(time)
-        if verdict and (
-            held or verdict is not CorrectionKind.MOTION
-        ):  # a held one may be creeping back
+        # While the anchor is held, even a small correction may be the pose creeping back.
+        if verdict and (held or verdict is not CorrectionKind.MOTION):
             self.doubted_at = time
         if self._open and self._open.by_odometry:
             self._excused_at = time
