@@ -230,6 +230,10 @@ class JointShiftModel(Generic[Part]):
         """Whether a part only adjusts the outline or the strength of a larger one."""
         region, rows, prior = parent.extent.region, self.rows[part], self.window.prior
         own = part.extent.region.features
+        # An error everywhere overlaps all others, so only its residual tells it apart from them.
+        everywhere = not (part.extent.switches or (own and region.features))
+        if everywhere and self.clearest(part)[0] != self.clearest(parent)[0]:
+            return False
         commands = prior.are_signed(region.features) and prior.are_signed(own + region.features)
         if self.fades_into(parent, part) and (self.window.count_visits(rows) == 1 or commands):
             brief = rows.sum() < self.rows[parent].sum() / 4

@@ -20,7 +20,7 @@ from rim_detector.detect.passes import changed_since
 from rim_detector.detect.proposals import Proposals
 from rim_detector.detect.reshape import adopt
 from rim_detector.detect.rim import Stage
-from rim_detector.detect.selection import Selection
+from rim_detector.detect.selection import Explanation, Selection
 from rim_detector.detect.spells import best_spell, keep_onset, on_and_off
 from rim_detector.detect.track import Track, TrackedShifts
 
@@ -127,30 +127,19 @@ class Update:
         self.leftovers |= rows
 
     def _reshape(self, track: Track, outline_only: bool = False) -> None:
-        """Choose its features afresh. A confirmed RIM takes others only if they pass the test."""
-        model, clock = self.model, self.window.prior.clock
+        """Choose its features afresh."""
+        model = self.model
         if (wider := model.split_off(track, Track)) is not None:
             self._reshape(wider)
             if track not in model.rows:
                 return
         best = Selection(model, track, self.seed).best(outline_only=outline_only)
         members = sorted([track, *best.absorbed], key=lambda one: one.seniority)
-        features = best.extent.published(clock).features
-        changes = any(
-            one.stage is Stage.CONFIRMED and one.rim.features != features for one in members
-        )
-        # Any few events fit some small region best, so theirs must always pass.
-        if changes or self.window.sparse:
-            others = model.settled(*members)
-            alone = JointShiftModel(self.window, [one for one in model.rows if one not in members])
-            for extent in best.extents:
-                alone.put(Track(extent), extent)
-            weight = alone.noise_weight(FOR_TESTING)
-            if log_p_value(self.window, best.extent, weight, others, True) > WITHDRAWN:
-                best = replace(
-                    best, extents=[track.extent], rows=[model.rows[track]], rivals=track.rivals
-                )
-                members = [track]
+        if not self._may_adopt(best, members):
+            best = replace(
+                best, extents=[track.extent], rows=[model.rows[track]], rivals=track.rivals
+            )
+            members = [track]
         for one in model.cancelling(track):
             if one.stage is not Stage.RETIRED:
                 self.changed[one] = None
@@ -161,6 +150,25 @@ class Update:
         for one in members:
             if one not in heirs:
                 self.lifecycle.merge(one, heirs[0])
+
+    def _may_adopt(self, best: Explanation[Track], members: list[Track]) -> bool:
+        """A confirmed RIM must keep its own fault, and pass the test in any other features."""
+        model, rows = self.model, np.any(best.rows, axis=0)
+        for one in best.absorbed:
+            if one.stage is Stage.CONFIRMED:
+                matched = model.matched_filter(one, *(m for m in members if m is not one))
+                if matched.anomaly(rows) < matched.anomaly(model.rows[one]) / 2:
+                    return False
+        features = best.extent.published(self.window.prior.clock).features
+        changes = (one.stage is Stage.CONFIRMED and one.rim.features != features for one in members)
+        # Any few events fit some small region best, so theirs must always pass.
+        if not (any(changes) or self.window.sparse):
+            return True
+        alone = JointShiftModel(self.window, [one for one in model.rows if one not in members])
+        for extent in best.extents:
+            alone.put(Track(extent), extent)
+        weight, others = alone.noise_weight(FOR_TESTING), model.settled(*members)
+        return log_p_value(self.window, best.extent, weight, others, True) <= WITHDRAWN
 
     def _provable(self, track: Track) -> Extent:
         """A place needs more evidence than a threshold, as in the pitch on a short ramp.

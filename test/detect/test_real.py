@@ -58,11 +58,14 @@ def test_left_turns_at_corners_that_hit_the_acceleration_limits():
     assert f1(run.truth["left_turn"], rim.contains(rows.context)) > 0.85
 
 
-def test_ice_is_slip_everywhere(data, tmp_path):
-    for name in ("asphalt-c", "ice"):
-        recordings.warthog_to_bag(data / "warthog-terrain" / f"{name}.csv", tmp_path / name)
-    model = recordings.calibrated(tmp_path / "asphalt-c")
-    rims = replay(tmp_path / "ice", Settings(), model).findings
+def test_asphalt_gives_the_same_rims_twice_and_ice_is_slip_everywhere(data, tmp_path):
+    bags = [tmp_path / name for name in ("asphalt-c", "asphalt-d", "ice")]
+    for bag in bags:
+        recordings.warthog_to_bag(data / "warthog-terrain" / f"{bag.name}.csv", bag)
+    model = recordings.calibrated(bags[0])
+    *asphalt, rims = (replay(bag, Settings(), model).findings for bag in bags)
+    for found in asphalt:
+        assert sorted(rim.features for rim in found) == [(), ("cmd_wz",)]
     slip = max(rims, key=lambda rim: rim.anomaly)
     assert "less than its wheels report everywhere" in slip.description
     assert not any(rim.is_place or rim.cause for rim in rims)  # or the gyro is at fault
