@@ -40,7 +40,8 @@ def log_p_value(
     shifts = 2 * 4 * len(window.schema.residuals) * (1 + others.any())
     log_p = log_tail + _NATS_PER_PARAMETER * parameters + math.log(shifts * _sets(window, extent))
     if isinstance(window, SpreadWindow) and window.smooth and parameters and not extent.switches:
-        return min(log_p, _log_p_of_episodes(window.bursts, extent, others)) + math.log(2)
+        bursts = window.bursts(extent.region.features)
+        return min(log_p, _log_p_of_episodes(bursts, extent, others)) + math.log(2)
     return log_p
 
 

@@ -251,6 +251,8 @@ class JointShiftModel(Generic[Part]):
             return False
         ratio = self.ratio(part, parent)
         if self.rows[parent][rows].mean() > 0.5:
-            return 0 < abs(ratio) < _LEFTOVER
+            # An error that grows with a command is one fault, however much it grows.
+            grows = commands and own == region.features and ratio > 0
+            return grows or 0 < abs(ratio) < _LEFTOVER
         # Outside, it is either small or weak beside its parent.
         return 0 < ratio < _LEFTOVER and ratio**2 * rows.sum() < 0.4 * count

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -80,12 +79,19 @@ class SpreadWindow(ScoreWindow):
         fields = {"variance": white**2 * usual, "usual": usual}
         return cls.scoring(source, source.schema.residuals, score, 1.0, weight, **fields)
 
-    @cached_property
-    def bursts(self) -> EventWindow:
+    def bursts(self, features: tuple[str, ...]) -> EventWindow:
         """Where it comes in bursts, as on ice, their coincidence is surer than their mean."""
-        # A jolt is no burst, but a slide is one however short.
-        score, sways = self.blocks.residual, [p.sways for p in self.source.schema.residual_priors]
-        lasting = np.where(sways, score, median_filter(score, (_BURST, 1)))
+        # A command may be given only briefly, and so its bursts count however short they are.
+        is_brief = self.prior.are_signed(features)
+        if (key := ("bursts", is_brief)) not in self.cache:
+            self.cache[key] = self._bursts(is_brief)
+        return self.cache[key]
+
+    def _bursts(self, is_brief: bool) -> EventWindow:
+        # Elsewhere a jolt, as at the foot of a ramp, is no burst. A short slide is one.
+        score = self.blocks.residual
+        brief = [is_brief or prior.sways for prior in self.source.schema.residual_priors]
+        lasting = np.where(brief, score, median_filter(score, (_BURST, 1)))
         wide = np.where(self.blocks.weight > 0, lasting > math.log(WIDER), np.nan)
         source = replace(self.source, blocks=replace(self.source.blocks, events=wide))
         source = replace(source, schema=replace(self.schema, events=self.schema.residuals))
