@@ -119,7 +119,7 @@ class JointShiftModel(Generic[Part]):
         weighted = window.weigh(shift, weight)
         residual = np.clip(residual, *band(shift, reach))
         matched = MatchedFilter((weighted * residual).sum(axis=1), (weighted * shift).sum(axis=1))
-        return matched.capped(window.most_against)
+        return matched.capped(window.most_against(part.beta, lenient=least))
 
     def clearest(self, part: Part) -> Ints:
         """The residuals that a part shifts, the clearest first; or else the first of all."""

@@ -74,9 +74,8 @@ class ResidualWindow:
         """How many features FS-RIM pairs with all others. On a path, a region shows in each."""
         return _SCREENED if self.smooth else None
 
-    @property
-    def most_against(self) -> Floats | None:
-        """(n,) nats for which each block can count against a RIM that it lies in."""
+    def most_against(self, beta: Floats, lenient: bool) -> Floats | None:
+        """(n,) nats for which each block can count against a RIM with this shift."""
         return None
 
     def is_best_kind(self, rows: Ints, axis: int) -> bool:

@@ -16,7 +16,7 @@ from rim_detector.detect.kinds.delay import lag_term
 from rim_detector.detect.kinds.events import EventWindow
 from rim_detector.detect.kinds.scores import ScoreWindow
 from rim_detector.detect.rim import Kind, Pass
-from rim_detector.detect.window import ResidualWindow
+from rim_detector.detect.window import OWN, ResidualWindow
 from rim_detector.observations import Attribution
 from rim_detector.prior import SWAY
 
@@ -97,14 +97,15 @@ class SpreadWindow(ScoreWindow):
         source = replace(source, schema=replace(self.schema, events=self.schema.residuals))
         return EventWindow.of(source)
 
-    @property
-    def most_against(self) -> Floats | None:
+    def most_against(self, beta: Floats, lenient: bool) -> Floats | None:
         """Ice shows only while the robot brakes or turns, so half of a RIM may well be quiet.
 
+        Other spreads get that allowance only if `lenient`, since it would widen their regions.
         A block that swings in other residuals counts in full, since it shows another fault.
         """
+        sways = self.source.schema.residual_priors[beta[:, OWN].argmax()].sways
         quiet = (self.blocks.residual < math.log(WIDER)).all(axis=1)
-        return np.where(quiet, math.log(2), np.inf) if self.smooth else None
+        return np.where(quiet, math.log(2), np.inf) if self.smooth and (sways or lenient) else None
 
     def is_best_kind(self, rows: Ints, axis: int) -> bool:
         source, rows = self.source, rows[self.blocks.weight[rows, axis] > 0]
