@@ -26,7 +26,8 @@ from rim_detector.detect.track import Track, TrackedShifts
 
 _ATTEMPTS = 3  # at new RIMs, in one update
 _PROMISING = 10  # blocks
-_VISITS, _AS_WELL = 3, 0.9
+_VISITS = 3  # to a place, after which a threshold may stand for it
+_AS_WELL = 0.9  # of the place's anomaly, which that threshold must hold
 _SWEEPS = 2  # of a joint fit
 _GROWTH = 0.3  # of its blocks, after which a region is fitted again
 
@@ -185,10 +186,11 @@ class Update:
         ):
             return own
         matched = model.matched_filter(track)
+        anomaly = matched.anomaly(rows)
         for region in Proposals(window, matched, np.ones_like(rows), self.seed).preferred():
             if not region.open_side.all() or prior.are_signed(region.features):
                 continue
-            inside, anomaly = window.inside(region), matched.anomaly(rows)
+            inside = window.inside(region)
             fits = net(matched.anomaly(inside), prior.cost(region.features[0])) > _AS_WELL * anomaly
             same = matched.anomaly(inside & rows) > anomaly / 2
             if fits and same and self.lifecycle.would_pass(track, Extent(region)):
